@@ -1,0 +1,1 @@
+"""Ways to divide a budget, one allocator a file."""

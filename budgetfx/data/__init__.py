@@ -1,0 +1,1 @@
+"""Files, downloads and generators that become problems."""

@@ -1,0 +1,1 @@
+"""Set kernels and random Fourier features."""

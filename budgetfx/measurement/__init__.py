@@ -1,0 +1,1 @@
+"""What a plan would observe of the truth."""

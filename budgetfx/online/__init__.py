@@ -1,0 +1,1 @@
+"""Kernel just-in-time learning of messages."""

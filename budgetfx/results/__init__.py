@@ -1,0 +1,1 @@
+"""What a run leaves: HDF5 tables, CSV files, plots and the report."""

@@ -1,0 +1,30 @@
+"""The outcome of any verb, in memory."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from budgetfx.problem import Array
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A fitted model with its preprocessing, as plain data."""
+
+    kind: str
+    meta: dict[str, Any]  # JSON
+    arrays: dict[str, Array]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """Figures, tables and the model of one run."""
+
+    verb: str
+    summary: dict[str, Any]  # JSON
+    tables: dict[str, pd.DataFrame]
+    model: SavedModel | None = None
+    notes: tuple[str, ...] = ()
+    config: dict[str, Any] = field(default_factory=dict)
+    data_hash: str = ""

@@ -1,0 +1,1 @@
+"""Learners, the stacked trainer and scoring."""
