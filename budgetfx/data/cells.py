@@ -1,0 +1,145 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from budgetfx.errors import DataError
+from budgetfx.problem import Array
+
+BLANKS = (
+    *("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "<NA>", "NULL", "null"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
+# These mean "no value" among numbers, but can be labels among text.
+NUMBER_BLANKS = frozenset(
+    {*(blank.casefold() for blank in BLANKS), ".", "-", "--", "---", "\u2013", "\u2014", "?"}
+    | {"none", "n.a.", "missing"}
+)
+_SAMPLE = 2000
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_NUMBER = {
+    ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}|[+-]?[iI]nf",
+    ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}|[+-]?[iI]nf",
+}
+_CURRENCY = "[$\u20ac\u00a3\u00a5]"
+# A unit follows a space, unless it is a symbol: "12 kg" is a weight, but "12a" is a name.
+_WITH_UNIT = (
+    rf"^({_CURRENCY}?) ?([-+(]?[\d.,]*\d\)?-?)( ?(?:[%\u00b0]|{_CURRENCY})\S*| [^\d\s]\S*|)$"
+)
+_EITHER = re.compile("|".join(_NUMBER.values()))
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+
+
+def looks_numeric(cell: str) -> bool:
+    return bool(_EITHER.fullmatch(cell.strip().replace("\u2212", "-")))
+
+
+def decimal_mark(cells: pd.Series) -> str | None:
+    """Return the mark that the cells show to be the decimal one, or None if they do not."""
+    text = _plain(cells)
+    point, comma = (text.str.fullmatch(_NUMBER[mark]) for mark in ".,")
+    points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())
+    return None if points == commas else "." if points > commas else ","
+
+
+def typed(column: pd.Series, mark: str | None = None, blanks: Collection[str] = ()) -> pd.Series:
+    """Return the column as numbers if every cell is one or is blank, and else as it was.
+
+    `mark` is the file's decimal mark, which settles cells such as 1,234.
+    """
+    if is_numeric(column) or column.dtype.kind in "mM":
+        return column
+    if pd.api.types.is_numeric_dtype(column) and column.dtype.kind != "c":
+        single = column.dtype.itemsize == 4 and column.dtype.kind == "f"
+        if column.dtype.kind in "iub" and not column.hasnans:
+            return column.astype(column.dtype.numpy_dtype)
+        return column.astype(np.float32 if single else float)
+    positions, distinct = pd.factorize(
+        column.map(str, na_action="ignore") if column.dtype == object else column
+    )
+    cells = pd.Series(distinct.astype(str))
+    blank = cells.str.strip().isin([*BLANKS, *blanks]).to_numpy()
+    if _share_of_numbers(cells[~blank]) > 0:
+        numbers, wrong = _parse(cells.mask(blank), mark)
+        if not wrong.any():
+            return pd.Series(np.append(numbers, np.nan)[positions], column.index, name=column.name)
+    return column.mask(np.append(blank, False)[positions]) if blank.any() else column
+
+
+def mostly_numbers(column: pd.Series) -> bool:
+    """Whether a column of text is readings with some stray cells, rather than labels."""
+    if column.dtype.kind in "mM":
+        return False
+    filled = column.dropna()
+    sample = filled.iloc[:: max(1, len(filled) // _SAMPLE)].astype(str)
+    return max(_share_of_numbers(sample), _share_of_numbers(sample.drop_duplicates())) > 0.5
+
+
+def require_numbers(column: pd.Series, where: str) -> Array:
+    """Return the column's numbers, or refuse it, naming a cell that is not one."""
+    column = typed(column)
+    if is_numeric(column):
+        return column.to_numpy()
+    cells = column.map(str, na_action="ignore").astype("str")
+    numbers, wrong = _parse(cells, None)
+    if not wrong.any():
+        return numbers
+    row = int(wrong.argmax())
+    cell, place = cells.iloc[row], f"in data row {row + 1:,}"
+    if looks_numeric(_plain(cells.iloc[[row]]).iloc[0]):
+        raise DataError(
+            f"{where}: column {column.name!r} has {cell!r} {place}, and the decimal mark is "
+            "unclear. Write numbers one way, without thousands separators, or for the data "
+            "give dataset.decimal=comma or dataset.decimal=point."
+        )
+    remedy = "Correct it"
+    if where == "Inputs" or where == "dataset.target":
+        remedy += ", or list it in dataset.missing" if mostly_numbers(column) else ", or drop it"
+    raise DataError(
+        f"{where}: column {column.name!r} has {cell[:40]!r} {place}, which is not a number. "
+        f"{remedy}."
+    )
+
+
+def _share_of_numbers(cells: pd.Series) -> float:
+    text = _plain(cells.iloc[:: max(1, len(cells) // _SAMPLE)])
+    text = text[~text.str.casefold().isin(NUMBER_BLANKS)]
+    return float(text.str.fullmatch(_EITHER.pattern).mean()) if len(text) else 0.0
+
+
+def _plain(cells: pd.Series) -> pd.Series:
+    """Undo typography, grouping by spaces, a unit that all cells share, and accountants' signs."""
+    text = cells.astype("str").str.normalize("NFKC").str.strip()
+    text = text.str.replace("\u2212", "-").str.replace(r"^'([-+])", r"\1", regex=True)
+    grouped = text.str.match(
+        r"[-+(]?\d{1,3}(?:[ '\u2019]\d{3})+(?:\D|$)".replace(r"\u2019", "\u2019")
+    )
+    if grouped.any():
+        text = text.mask(grouped, text.str.replace("[ '\u2019](\\d)", r"\1", regex=True))
+    if text.str.contains("[ %\u00b0]|" + _CURRENCY).any():
+        parts = text.str.extract(_WITH_UNIT)
+        units = (parts[0] + parts[2].str.strip()).replace("", None)
+        if units.nunique() == 1:
+            text = parts[1].fillna(text)
+    return text.str.replace(r"^\(([\d.,]+)\)$", r"-\1", regex=True).str.replace(
+        r"^([\d.,]+)-$", r"-\1", regex=True
+    )
+
+
+def _parse(cells: pd.Series, mark: str | None) -> tuple[Array, Array]:
+    """Return the numbers, and which cells are neither a number nor blank."""
+    text = _plain(cells)
+    text = text.mask(text.str.casefold().isin(NUMBER_BLANKS))
+    mark = decimal_mark(text) or mark
+    sound = text.str.fullmatch(_NUMBER[mark or "."])
+    if mark is None:
+        sound &= ~text.str.contains(",")
+    grouping = "." if mark == "," else ","
+    plain = text.where(sound).str.replace(grouping, "").str.replace(",", ".")
+    return plain.astype(float).to_numpy(), (text.notna() & ~sound).to_numpy()
