@@ -81,8 +81,11 @@ def mostly_numbers(column: pd.Series) -> bool:
     return max(_share_of_numbers(sample), _share_of_numbers(sample.drop_duplicates())) > 0.5
 
 
-def require_numbers(column: pd.Series, where: str) -> Array:
-    """Return the column's numbers, or refuse it, naming a cell that is not one."""
+def require_numbers(column: pd.Series, where: str, *, listable: bool = False) -> Array:
+    """Return the column's numbers, or refuse it, naming a cell that is not one.
+
+    `listable` says that dataset.missing applies to this column.
+    """
     column = typed(column)
     if is_numeric(column):
         return column.to_numpy()
@@ -99,7 +102,7 @@ def require_numbers(column: pd.Series, where: str) -> Array:
             "give dataset.decimal=comma or dataset.decimal=point."
         )
     remedy = "Correct it"
-    if where == "Inputs" or where == "dataset.target":
+    if listable:
         remedy += ", or list it in dataset.missing" if mostly_numbers(column) else ", or drop it"
     raise DataError(
         f"{where}: column {column.name!r} has {cell[:40]!r} {place}, which is not a number. "

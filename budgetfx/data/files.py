@@ -1,35 +1,181 @@
+"""One door for every table: a file in any supported format, or a DataFrame."""
+
+import csv
 import hashlib
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
 import pandas as pd
-from budgetfx.data.cells import typed
+
+from budgetfx.data import containers
+from budgetfx.data.cells import decimal_mark, is_numeric, looks_numeric, typed
+from budgetfx.data.delimited import read_delimited
+from budgetfx.data.layout import Hints, drop_other_rows, is_total, repeated_names
+from budgetfx.data.names import Names, fold, quoted, tidy
+from budgetfx.errors import BudgetfxError, DataError, suggest
+from budgetfx.limits import require_table
+
+_UNSUPPORTED = (".xls", ".ods", ".zip", ".json", ".mat", ".pkl", ".pickle", ".npy", ".nc")
+_DAMAGE = (OSError, ValueError, EOFError, LookupError, csv.Error)
+_DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
-def describe(source, default="the table"):
-    return default if isinstance(source, pd.DataFrame) else Path(source).name
+def read_table(source: Any, **hints: Any) -> pd.DataFrame:
+    """Return a file or DataFrame with tidy names, and numbers as numbers. See `Hints`."""
+    return read_with_notes(source, Hints(**hints))[0]
 
 
-def read_table(source, **options):
+def read_with_notes(source: Any, hints: Hints) -> tuple[pd.DataFrame, list[str]]:
+    """Return the table, and sentences on anything that was skipped or inferred."""
+    where = describe(source)
     if isinstance(source, pd.DataFrame):
-        return source.rename(columns=str)
-    if str(source).endswith(".parquet"):
-        return pd.read_parquet(source)
-    head = Path(source).read_text()[:300]
-    return pd.read_csv(source, sep=";" if ";" in head else "," if "," in head else r"\s+").apply(
-        typed
-    )
+        return _finish(_with_index(source), hints, None, where), []
+    path = existing_file(source)
+    try:
+        frame, mark, notes = _read_file(path, hints)
+    except BudgetfxError:
+        raise
+    except UnicodeError as error:
+        raise DataError(
+            f"{where} is not {hints.encoding or 'UTF-8, UTF-16 or Windows-1252'} text throughout. "
+            "Save it as UTF-8, or for the data give dataset.encoding."
+        ) from error
+    except (*_DAMAGE, *_DAMAGED_ARCHIVE) as error:
+        cause = " ".join(str(error).split())[:120]
+        raise DataError(f"{where} cannot be read ({cause}). Check it, or save it again.") from error
+    return _finish(frame, hints, mark, where), notes
 
 
-def read_named_rows(source, keys, fields, known):
-    return read_table(source), keys[0]
+def read_named_rows(
+    source: Any, keys: Sequence[str], fields: Sequence[str], known: Names
+) -> tuple[pd.DataFrame, str]:
+    """Read a small table whose rows are named, once each, under the first of `keys` that it has.
+
+    Return it with `fields` and the rows' names in their known spellings, and that key.
+    """
+    where = describe(source)
+    frame = read_table(source, expect=fields, text=keys, named_rows=True)
+    spelling = {fold(name): name for name in fields}
+    frame = frame.rename(columns=lambda name: spelling.get(fold(name), name))
+    if repeated := repeated_names(frame.columns):
+        raise DataError(f"{where} has {quoted(repeated)} twice in its header. Remove one.")
+    key = next((key for key in keys if key in frame), keys[0])
+    Names(frame.columns).find(key, where)
+
+    names: list[str | None] = []
+    for row, label in enumerate(frame[key].fillna("").map(tidy)):
+        if not label and any(looks_numeric(str(cell)) for cell in frame.iloc[row].dropna()):
+            raise DataError(f"{where}: data row {row + 1} has no {key}. Name it, or remove it.")
+        skipped = not label or (known.get(label) is None and is_total(label))
+        names.append(None if skipped else known.find(label, where))
+    if repeated := repeated_names([name or "" for name in names]):
+        raise DataError(f"{where} lists {quoted(repeated)} more than once. Keep one row each.")
+    if not any(names):
+        raise DataError(f"{where} lists no {key}.")
+    frame = frame.assign(**{key: names}).dropna(subset=key).reset_index(drop=True)
+    return _finish(frame, Hints(text=keys), _decimal_mark_of(frame, keys), where), key
 
 
-def fingerprint(*sources):
+def fingerprint(*sources: Any) -> str:
+    """Return a hash of the content of files and DataFrames. None stands for an absent one."""
     digest = hashlib.sha256()
     for source in sources:
-        if source is not None:
-            digest.update(
-                source.to_csv().encode()
-                if isinstance(source, pd.DataFrame)
-                else Path(source).read_bytes()
-            )
+        if isinstance(source, pd.DataFrame):
+            digest.update(repr(list(source.columns)).encode())
+            for _, column in _with_index(source).items():
+                plain = column.astype(str) if column.dtype == object else column
+                digest.update(pd.util.hash_pandas_object(plain, index=False).to_numpy().tobytes())
+        elif source is not None:
+            with existing_file(source).open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+        digest.update(b"\0")
     return digest.hexdigest()
+
+
+def describe(source: Any, default: str = "The table") -> str:
+    """Return what to call a source in a message."""
+    return Path(source).name if isinstance(source, str | os.PathLike) else default
+
+
+def existing_file(source: Any) -> Path:
+    if not isinstance(source, str | os.PathLike):
+        raise DataError(f"Expected a path or a DataFrame, but got {type(source).__name__}.")
+    path = Path(source).expanduser()
+    if path.is_dir():
+        raise DataError(f"{path} is a folder. Give a file.")
+    if not path.is_file():
+        beside = [other.name for other in path.parent.glob("*") if other.is_file()]
+        hint = suggest(path.name, beside) if beside else ""
+        raise DataError(f"There is no file {path}. {hint if '?' in hint else 'Check the path.'}")
+    if not os.access(path, os.R_OK):
+        raise DataError(f"{path} may not be read. Check its permissions.")
+    return path
+
+
+def _read_file(path: Path, hints: Hints) -> tuple[pd.DataFrame, str | None, list[str]]:
+    suffix, mark = path.suffix.lower(), hints.decimal
+    if suffix in _UNSUPPORTED:
+        raise DataError(f"{path.name}: save it as CSV, Parquet, xlsx, npz or HDF5, not {suffix}.")
+    if suffix in (".parquet", ".pq"):
+        return _with_index(containers.read_parquet(path)), mark, []
+    if suffix == ".npz":
+        frame, notes = containers.read_npz(path)
+        return frame, mark, notes
+    if suffix in (".h5", ".hdf5", ".hdf"):
+        frame, notes = containers.read_hdf5(path, hints.sheet)
+        return frame, mark, notes
+    if suffix in (".xlsx", ".xlsm"):
+        frame, layout = containers.read_workbook(path, hints)
+    else:
+        frame, layout, mark = read_delimited(path, hints)
+    frame, notes = _named(frame.set_axis(layout.names, axis=1), path.name), layout.notes
+    if not hints.named_rows:
+        frame, dropped = drop_other_rows(frame, path.name)
+        notes = notes + dropped
+    return frame, mark, notes
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Make a column of an index that holds names or times."""
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis(["_".join(map(str, parts)) for parts in frame.columns], axis=1)
+    plain = frame.index.names == [None] and frame.index.dtype.kind in "iu"
+    if plain or any(name in frame.columns for name in frame.index.names):
+        return frame
+    return frame.reset_index(allow_duplicates=True)
+
+
+def _named(frame: pd.DataFrame, where: str) -> pd.DataFrame:
+    """Tidy the names; a column with none is dropped if empty, and else called by its place."""
+    names = [tidy(name) for name in frame.columns]
+    if repeated := repeated_names(names):
+        raise DataError(f"{where} has more than one column called {quoted(repeated)}. Rename them.")
+    empty = [i for i, name in enumerate(names) if not name and frame.iloc[:, i].isna().all()]
+    names = [name or f"unnamed {position + 1}" for position, name in enumerate(names)]
+    frame = frame.set_axis(names, axis=1)
+    return frame.drop(columns=[names[position] for position in empty]) if empty else frame
+
+
+def _finish(frame: pd.DataFrame, hints: Hints, mark: str | None, where: str) -> pd.DataFrame:
+    frame = _named(frame, where).reset_index(drop=True)
+    if frame.empty:
+        raise DataError(f"{where} has no rows.")
+    require_table(*frame.shape, where, cell_bytes=0)
+    if hints.named_rows:
+        return frame
+    as_text = set(filter(None, map(Names(frame.columns).get, hints.text)))
+    columns = dict(frame.items())
+    for name, column in columns.items():
+        if not (name in as_text or is_numeric(column) or column.dtype == "category"):
+            columns[name] = typed(column, mark, hints.blanks)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _decimal_mark_of(frame: pd.DataFrame, keys: Sequence[str]) -> str | None:
+    cells = frame.drop(columns=list(keys), errors="ignore").to_numpy().ravel()
+    return decimal_mark(pd.Series([cell for cell in cells if isinstance(cell, str)], dtype="str"))

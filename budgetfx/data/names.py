@@ -65,7 +65,8 @@ class Names:
         matches = self._by_fold.get(fold(name), [])
         if len(matches) > 1:
             raise DataError(f"{str(name)!r} could be any of {quoted(matches)}; spell it exactly.")
-        return matches[0] if matches else None
+        numbered = f"column{tidy(name)}"  # in a file with no header
+        return matches[0] if matches else numbered if numbered in self.known else None
 
     def find(self, name: object, where: str) -> str:
         """Return the known spelling of `name`; `where` says who asked for it."""

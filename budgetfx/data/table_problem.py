@@ -75,7 +75,10 @@ def table_problem(
     usable = _rows_with_targets(frame[wanted], encoded, notes)
     parts = [(usable[rows], blocks) for rows, blocks in split_rows(len(usable), split, seed)]
 
-    values = {entry.column: require_numbers(frame[entry.column], "Inputs") for entry in entries}
+    values = {
+        entry.column: require_numbers(frame[entry.column], "The inputs", listable=True)
+        for entry in entries
+    }
     assumed = {
         entry.column: noise * _variance(values[entry.column][parts[0][0]])
         for entry in entries

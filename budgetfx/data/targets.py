@@ -36,7 +36,7 @@ def holds_classes(frame: pd.DataFrame, task: str) -> bool:
     if task != "auto":
         return task == "classification"
     return any(
-        pd.api.types.is_bool_dtype(column) or not (is_numeric(column) or mostly_numbers(column))
+        column.dtype in ("bool", "category") or not (is_numeric(column) or mostly_numbers(column))
         for _, column in frame.items()
     )
 
@@ -48,7 +48,9 @@ def encode_targets(frame: pd.DataFrame, task: str) -> Targets:
             raise DataError(f"The target {name!r} has no values.")
     if holds_classes(frame, task):
         return _classes(frame)
-    values = np.column_stack([require_numbers(frame[name], "dataset.target") for name in frame])
+    values = np.column_stack(
+        [require_numbers(frame[name], "dataset.target", listable=True) for name in frame]
+    )
     values = np.where(np.isfinite(values), values.astype(float), np.nan)
     if (np.nanmin(values, axis=0) == np.nanmax(values, axis=0)).all():
         raise DataError(f"The target {quoted(frame)} never varies, so there is nothing to predict.")

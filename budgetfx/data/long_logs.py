@@ -1,0 +1,114 @@
+"""Long logs (time, site, value) and one file per site, made into one row a time step."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from budgetfx.data.cells import is_numeric, require_numbers
+from budgetfx.data.delimited import OPENERS
+from budgetfx.data.files import existing_file, read_with_notes
+from budgetfx.data.layout import Hints, repeated_names
+from budgetfx.data.names import categories, counted, fold, quoted, tidy
+from budgetfx.errors import DataError
+from budgetfx.limits import require_table
+
+FILE_SITE = "(file)"  # the column that holds each file's name
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".parquet", ".npz", ".h5")
+_COORDINATES = ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"})
+
+
+def site_files(source: Any) -> dict[str, Path] | None:
+    """Return the files by site, if `source` is a folder, a pattern or a list of files."""
+    if isinstance(source, list | tuple):
+        paths = [existing_file(each) for each in source]
+    elif not isinstance(source, str | os.PathLike) or (path := Path(source).expanduser()).is_file():
+        return None
+    elif path.is_dir():
+        paths = [
+            file for file in path.iterdir() if _unpacked(file).suffix.lower() in _TABLE_SUFFIXES
+        ]
+    elif "*" in path.name:
+        paths = list(path.parent.glob(path.name))
+    else:
+        return None
+    paths = sorted(path for path in paths if not path.name.startswith((".", "~$")))
+    if not paths:
+        raise DataError(f"There are no tables in {source}. Check the path.")
+    sites = [tidy(_unpacked(path).stem) for path in paths]
+    if repeated := repeated_names(sites):
+        raise DataError(f"Files are named for their sites, and {quoted(repeated)} has two files.")
+    return dict(zip(sites, paths, strict=True))
+
+
+def read_site_files(files: dict[str, Path], hints: Hints) -> tuple[pd.DataFrame, list[str]]:
+    """Return the files one below the other, with the column FILE_SITE."""
+    frames, notes, spelling = [], [], {}
+    for site, path in files.items():
+        frame, more = read_with_notes(path, hints)
+        frame.columns = [spelling.setdefault(fold(name), name) for name in frame]
+        frames.append(frame.assign(**{FILE_SITE: site}))
+        notes += more
+    return pd.concat(frames, ignore_index=True), notes[:6]
+
+
+def widen(
+    frame: pd.DataFrame, times: pd.Series, site: str, values: Sequence[str], suffixed: bool
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return the wide table, and each of its columns' site.
+
+    A time that a site logs twice gets two rows, so that codes can be cleared before averaging.
+    """
+    places, sites = categories(frame[site])
+    if (places < 0).any():
+        raise DataError(f"Data row {int((places < 0).argmax()) + 1:,} has no {site!r}. Fill it in.")
+    steps, moments = pd.factorize(times, sort=True)
+    repeat = pd.Series(steps).groupby(steps * len(sites) + places).cumcount().to_numpy()
+    depth = int(repeat.max()) + 1
+    rows, slots = pd.factorize(steps * depth + repeat, sort=True)
+    require_table(len(slots), len(sites) * len(values), "The log, with a column a site,")
+
+    grids = {value: np.full((len(sites), len(slots)), np.nan) for value in values}
+    for value, grid in grids.items():
+        grid[places, rows] = require_numbers(frame[value], "The log", listable=True)
+    columns, owners = {}, {}
+    for place, name in enumerate(sites):
+        for value, grid in grids.items():
+            if not np.isnan(grid[place]).all():
+                column = f"{name}_{value}" if suffixed else name
+                columns[column], owners[column] = grid[place], name
+    return pd.DataFrame(columns, index=moments[slots // depth], copy=False), owners
+
+
+def average_repeats(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leave one row for each time of the index."""
+    if frame.index.is_unique:
+        return frame, []
+    merged = frame.select_dtypes(["number", "bool"]).groupby(level=0).mean()
+    labels = frame.drop(columns=merged.columns).groupby(level=0).first()
+    times = counted(frame.index[frame.index.duplicated()].nunique(), "time step")
+    return merged.join(labels), [f"Several readings of a site were averaged at {times}."]
+
+
+def coordinate_columns(frame: pd.DataFrame) -> list[str]:
+    """Return the latitude and longitude columns, if there are both."""
+    found = [
+        next((name for name in frame if fold(name) in names and is_numeric(frame[name])), None)
+        for names in _COORDINATES
+    ]
+    return [name for name in found if name] if all(found) else []
+
+
+def site_positions(frame: pd.DataFrame, site: str) -> dict[str, tuple[float, float]]:
+    if not (coordinates := coordinate_columns(frame)):
+        return {}
+    places, sites = categories(frame[site])
+    middles = frame[coordinates].groupby(places).quantile(0.5, interpolation="nearest").dropna()
+    return {sites[place]: (float(lat), float(lon)) for place, lat, lon in middles.itertuples()}
+
+
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in OPENERS else path
