@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from budgetfx import __version__
 from budgetfx.problem import Array
 
 
@@ -17,7 +18,7 @@ class SavedModel:
     arrays: dict[str, Array]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
     """Figures, tables and the model of one run."""
 
@@ -28,3 +29,16 @@ class Result:
     notes: tuple[str, ...] = ()
     config: dict[str, Any] = field(default_factory=dict)
     data_hash: str = ""
+    version: str = __version__  # of the budgetfx that computed it
+
+    @property
+    def plan(self) -> pd.DataFrame:
+        """The table of context, units, share and spend."""
+        if "plan" not in self.tables:
+            raise AttributeError(f"`{self.verb}` makes no plan; it has {', '.join(self.tables)}.")
+        return self.tables["plan"]
+
+    def __repr__(self) -> str:
+        from budgetfx.results.describe import describe
+
+        return describe(self)

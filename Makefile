@@ -1,0 +1,54 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+# Each of these targets runs the script of the same name: figure4-left runs scripts/figure4_left.py.
+FIGURES := figure4-left figure4-right figure5
+STUDIES := checks
+BENCHMARKS := bench placement
+
+.PHONY: run install test test-ray lint format reproduce $(FIGURES) $(STUDIES) $(BENCHMARKS)
+.NOTPARALLEL:
+
+run: $(READY)
+	$(BIN)/budgetfx train
+
+install: $(READY)
+
+test: $(READY)
+	$(BIN)/python -m pytest
+
+# Ray's launcher needs an older cloudpickle than the tested joblib, so it has its own environment.
+test-ray:
+	$(MAKE) install VENV=.venv-ray
+	.venv-ray/bin/python -m pip install --quiet --editable '.[ray]'
+	.venv-ray/bin/python -m pytest tests/shell/test_sweep.py -k ray
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+reproduce: $(FIGURES)
+
+$(FIGURES) $(STUDIES): $(READY)
+	$(BIN)/python -m scripts.$(subst -,_,$@)
+
+$(BENCHMARKS): $(READY)-bench
+	$(BIN)/python -m scripts.$(subst -,_,$@)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(READY): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(READY)-bench: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	touch $@

@@ -1,0 +1,79 @@
+"""Many runs as one result, whose table `runs` has a row for each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from budgetfx.results.export import to_json
+from budgetfx.results.result import Result
+from budgetfx.results.store import flatten
+
+# The tables that are stacked across runs; the others can be as long as the data.
+STACKED = ("plan", "compare", "match", "frontier")
+MAIN_FIGURES = ("loss", "loss_se", "uniform_loss", "accuracy", "extra_cost", "cut_off")
+
+
+def merge(runs: Mapping[str, Result], notes: Sequence[str] = ()) -> Result:
+    """Merge runs, given by the name of their folder."""
+    settings = pd.DataFrame([_settings(run) for run in runs.values()], index=list(runs))
+    varied = [key for key in settings if settings[key].nunique(dropna=False) > 1]
+    notes = list(notes)
+    hashes = pd.Series([run.data_hash[:8] for run in runs.values()], index=settings.index)
+    # Equal dataset settings with unequal hashes: a file changed between the runs.
+    sources = settings.filter(regex=r"^(dataset\.|budget\.plan$|run$|data$|verb$)")
+    if (hashes.groupby(sources.apply(lambda row: to_json(list(row)), axis=1)).nunique() > 1).any():
+        settings["data_hash"] = hashes
+        varied.append("data_hash")
+        notes.append("The data changed between some runs; the column data_hash tells them apart.")
+    figures = pd.DataFrame([_scalars(run.summary) for run in runs.values()], index=list(runs))
+    table = settings[varied].join(figures.drop(columns=[*varied, "job"], errors="ignore"))
+    table = (table.sort_values(varied) if varied else table).reset_index(names="job")
+    tables = {"runs": table}
+    for name in STACKED:
+        parts = {job: runs[job].tables[name] for job in table["job"] if name in runs[job].tables}
+        if parts:
+            stacked = pd.concat(parts, names=["job", None]).reset_index("job")
+            tables[name] = table[["job", *varied]].merge(stacked, on="job")
+    shared = settings.to_dict("records")[0]
+    said_by_all = [
+        note
+        for note in next(iter(runs.values())).notes
+        if all(note in run.notes for run in runs.values())
+    ]
+    return Result(
+        verb="report",
+        summary=_summary(table, varied),
+        tables=tables,
+        notes=(*notes, *said_by_all),
+        config={key: value for key, value in shared.items() if key not in varied},
+    )
+
+
+def _settings(run: Result) -> dict[str, Any]:
+    flat = {"verb": run.verb, "version": run.version, **flatten(run.config)}
+    return {key: _scalar(value) for key, value in flat.items()}
+
+
+def _scalar(value: Any) -> Any:
+    return f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
+
+
+def _scalars(summary: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in summary.items() if not isinstance(value, list | dict)}
+
+
+def _summary(table: pd.DataFrame, varied: list[str]) -> dict[str, Any]:
+    main = [name for name in MAIN_FIGURES if name in table]
+    summary: dict[str, Any] = {"runs": len(table), "varied": varied}
+    if "assumed_noise" in table and table["assumed_noise"].notna().any():
+        if table["assumed_noise"].nunique(dropna=False) == 1:
+            summary["assumed_noise"] = float(table["assumed_noise"].iloc[0])
+        else:
+            main.append("assumed_noise")
+    summary["main_columns"] = ["job", *varied, *main]
+    if "extra_cost" in table:
+        summary["extra_cost_median"] = float(table["extra_cost"].median())
+        summary["extra_cost_mean"] = float(table["extra_cost"].mean())
+        summary["cut_off_runs"] = int(table["cut_off"].fillna("").astype(bool).sum())
+    return summary

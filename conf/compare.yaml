@@ -1,0 +1,3 @@
+# Keys and defaults come from the settings classes: see `budgetfx compare --help`.
+defaults:
+  - train

@@ -1,0 +1,7 @@
+# @package _global_
+# The setting of Figure 4, with mild sparsity. Sweep it over dataset.sparsity_seed.
+defaults:
+  - override /dataset: rotational_mnist
+
+dataset:
+  sparsity: mild

@@ -1,0 +1,2 @@
+# Keys and defaults come from the settings classes: see `budgetfx predict --help`.
+defaults: []
