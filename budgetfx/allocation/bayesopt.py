@@ -1,0 +1,54 @@
+"""Gaussian-process search over the simplex, with a full fit for every trial."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import optuna
+from tqdm.auto import tqdm
+
+from budgetfx.allocation.allocator import Allocation
+from budgetfx.allocation.rounding import buy
+from budgetfx.errors import LimitError
+from budgetfx.plan import Market, Plan
+from budgetfx.settings import Budget
+from budgetfx.training.learner import Learner, Stream
+
+MAX_CONTEXTS = 200
+
+
+def allocate(learner: Learner[Any], markets: Sequence[Market], budget: Budget) -> list[Allocation]:
+    allocations = []
+    for market in markets:
+        found = islice(trials(learner, market), budget.trials)
+        quiet = not learner.setup.progress
+        tried = list(tqdm(found, "trials", budget.trials, leave=False, disable=quiet))
+        allocations.append(Allocation([min(tried, key=lambda trial: trial[1])[0]], tried))
+    return allocations
+
+
+def trials(learner: Learner[Any], market: Market) -> Iterator[tuple[Plan, float]]:
+    """Yield plans with their validation losses, without end.
+
+    Each context has its own coordinate u, and shares are -log(1 - u), normalised: no context is
+    favoured, random trials are uniform on the simplex, and u = 0 gives an exact zero.
+    """
+    for_sale = np.flatnonzero(market.upper > market.lower)
+    for_sale = for_sale[np.argsort(market.name_rank[for_sale])]
+    if len(for_sale) > MAX_CONTEXTS:
+        raise LimitError(f"bayesopt is limited to {MAX_CONTEXTS} contexts; use another method.")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        sampler = optuna.samplers.GPSampler(seed=learner.setup.seed_of(Stream.SURROGATE))
+    study = optuna.create_study(sampler=sampler)
+    while True:
+        trial, weights = study.ask(), np.zeros(len(market.cost))
+        weights[for_sale] = [
+            -np.log1p(-trial.suggest_float(str(i), 0, 0.99)) for i in range(len(for_sale))
+        ]
+        plan = Plan(market, buy(market, weights))
+        loss = learner.validate([plan.units])[0].loss
+        study.tell(trial, np.log(max(loss, 1e-300)))
+        yield plan, loss

@@ -1,0 +1,45 @@
+"""Gray and Storkey's method as published.
+
+The inputs are x + sigma eps (equation 2) with sigma_i^2 = v_i / (B softmax_i(gamma)) (equation 3),
+and gamma descends the expected loss (equation 1) along with the model. The paper has no prices or
+bounds: a share is divided by the unit cost, and bounds are applied to the learned shares.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from budgetfx.allocation.allocator import Allocation
+from budgetfx.allocation.rounding import buy
+from budgetfx.plan import Market, Plan
+from budgetfx.settings import Budget
+from budgetfx.training.learner import Learner
+from budgetfx.training.trainer import Descent, require_finite, steps_bar
+
+
+def allocate(learner: Learner[Any], markets: Sequence[Market], budget: Budget) -> list[Allocation]:
+    surrogate, prices = learner.surrogate(published=True), markets[0]
+    for_sale = prices.upper > prices.installed
+    cost, installed, barred, totals = (
+        torch.as_tensor(values, dtype=torch.float32, device=surrogate.device)
+        for values in (
+            prices.cost,
+            prices.installed,
+            np.where(for_sale, 0, -1e4),
+            np.array([[market.total] for market in markets]),
+        )
+    )
+    gamma = cost.new_zeros(len(markets), len(cost))
+    descent = Descent(surrogate.initial(len(markets)) | {"gamma": gamma}, learner.setup.optimizer)
+    for _ in steps_bar(budget.steps or surrogate.steps, "learning shares", learner.setup):
+        shares = (descent.parameters["gamma"] + barred).softmax(dim=1)
+        losses = surrogate.loss(descent.parameters, installed + totals * shares / cost)
+        descent.step(losses)
+    require_finite(losses.detach().cpu().numpy())
+    learned = shares.detach().double().cpu().numpy()
+    return [
+        Allocation([Plan(market, buy(market, weights))])
+        for market, weights in zip(markets, learned, strict=True)
+    ]

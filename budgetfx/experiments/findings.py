@@ -1,0 +1,212 @@
+"""The tables, summary and notes that train, compare and match have in common."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from budgetfx.experiments.study import Outcome, Study
+from budgetfx.plan import Plan
+from budgetfx.results.result import Result, SavedModel
+from budgetfx.settings import require_positive
+from budgetfx.training.catalog import MODEL_NAMES
+
+GAIN_CONTEXTS = {"linear": 500, "other": 48}  # each costs a fit; the best funded come first
+
+
+def plan_table(plan: Plan) -> pd.DataFrame:
+    units = plan.units.astype(np.int64) if plan.market.whole else plan.units
+    return pd.DataFrame(
+        {"context": plan.market.names, "units": units, "share": plan.share, "spend": plan.spend}
+    )
+
+
+def plans_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    parts = [
+        plan_table(outcome.plan).assign(method=outcome.method, budget=outcome.plan.market.total)
+        for outcome in outcomes
+    ]
+    columns = ["method", "budget", "context", "units", "share", "spend"]
+    return pd.concat(parts, ignore_index=True)[columns]
+
+
+def _purchases(study: Study, plan: Plan) -> pd.DataFrame:
+    market = plan.market
+    table = pd.DataFrame(
+        {
+            "context": market.names,
+            "installed": market.installed,
+            "buy": plan.units - market.installed,
+            "cost": market.cost,
+            "fixed_cost": market.fixed_cost * (plan.units > 0),
+            "spend": plan.spend,
+        }
+    )
+    positions = [context.position for context in study.problem.contexts]
+    if any(positions):
+        table[["latitude", "longitude"]] = [place or (np.nan, np.nan) for place in positions]
+    return table
+
+
+def _gains(study: Study, plan: Plan) -> pd.DataFrame:
+    """The fall in test loss from one more unit of each context, with the model refitted."""
+    open_to = np.flatnonzero(plan.units + 1 <= plan.market.upper)
+    limit = GAIN_CONTEXTS.get(study.learner.kind, GAIN_CONTEXTS["other"])
+    if np.count_nonzero(plan.units) > 200:
+        limit = GAIN_CONTEXTS["other"]
+    contexts = np.sort(open_to[np.argsort(-plan.spend[open_to], kind="stable")[:limit]])
+    more = [plan.units + (np.arange(len(plan.units)) == i) for i in contexts]
+    now, *then = study.test([plan.units, *more])
+    return pd.DataFrame(
+        {
+            "context": [plan.market.names[i] for i in contexts],
+            "gain": [(now - score).loss for score in then],
+            "gain_se": [(now - score).se for score in then],
+        }
+    )
+
+
+def _stability(study: Study, outcome: Outcome, repeats: int) -> pd.DataFrame:
+    """How the plan moves when the split and every random draw are dealt again."""
+    others = (study.again(seed=study.setup.seed + i) for i in range(1, repeats))
+    plans = [outcome.plan, *(other.allocate(outcome.method)[0].plans[0] for other in others)]
+    shares = pd.concat(map(plan_table, plans)).groupby("context", sort=False)["share"]
+    return shares.agg(
+        share_mean="mean",
+        share_sd="std",
+        share_min="min",
+        share_max="max",
+        funded=lambda share: (share > 0).mean(),
+    ).reset_index()
+
+
+def _trials(study: Study, outcome: Outcome) -> pd.DataFrame:
+    plans, losses = zip(*outcome.allocation.trials, strict=True)
+    return pd.DataFrame(
+        {
+            "trial": range(len(plans)),
+            "validation_loss": losses,
+            "loss": [score.loss for score in study.test([plan.units for plan in plans])],
+            "plan": [plan_table(plan).set_index("context")["units"].to_json() for plan in plans],
+        }
+    )
+
+
+def _model(study: Study, plan: Plan) -> SavedModel:
+    problem = study.problem
+    meta = {
+        "loss": problem.loss,
+        "outputs": list(problem.outputs),
+        "columns": [column for context in problem.contexts for column in context.columns],
+        "contexts": list(plan.market.names),
+        "reading": problem.reading,
+    }
+    (fit,) = study.learner.fit([plan.units])
+    return SavedModel(study.learner.kind, meta, study.learner.export(fit))
+
+
+def _notes(study: Study, outcome: Outcome) -> list[str]:
+    notes, plan = list(study.problem.notes), outcome.plan
+    if outcome.score.short:
+        notes.append(
+            f"{outcome.score.short:.0%} of test bags hold fewer items than the plan asks for in "
+            "some context; they are scored on the items they have."
+        )
+    if len(outcome.allocation.plans) > 1:
+        notes.append(
+            "The budget does not divide evenly. The loss is the mean over random placements of "
+            "the remainder, and the plan and model are those of one placement."
+        )
+    if (left := plan.market.total - plan.spend.sum()) > 1e-6 * plan.market.total:
+        why = "" if outcome.method == "fixed" else ": it buys no unit within the prices and bounds"
+        notes.append(f"{left:.6g} of the budget is left{why}.")
+    return notes
+
+
+def as_config(value: Any) -> Any:
+    """Settings as JSON; data given in memory are known by the run's hash instead."""
+    if is_dataclass(value):
+        return {field.name: as_config(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, list | tuple):
+        return [as_config(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return str(value) if isinstance(value, Path) else f"<{type(value).__name__}>"
+
+
+def conclude(
+    verb: str,
+    study: Study,
+    outcomes: dict[str, Outcome],
+    *,
+    repeats: int,
+    settings: Any = None,
+    tables: dict[str, pd.DataFrame] | None = None,
+    summary: dict[str, Any] | None = None,
+    notes: Iterable[str] = (),
+) -> Result:
+    """Build the result around the first outcome, whose plan and model are the ones kept."""
+    require_positive("", repeats=repeats)
+    chosen, uniform = next(iter(outcomes.values())), outcomes["uniform"].score
+    plan, score, problem = chosen.plan, chosen.score, study.problem
+    tables = {
+        "plan": plan_table(plan),
+        "purchases": _purchases(study, plan),
+        "gains": _gains(study, plan),
+        **(tables or {}),
+    }
+    fits = study.learner.fit(outcome.plan.units for outcome in outcomes.values())
+    curves = [
+        (name, *point) for name, fit in zip(outcomes, fits, strict=True) for point in fit.curve
+    ]
+    if curves:
+        tables["curves"] = pd.DataFrame(curves, columns=["method", "step", "validation_loss"])
+    if "bayesopt" in outcomes:
+        tables["trials"] = _trials(study, outcomes["bayesopt"])
+    if repeats > 1:
+        tables["stability"] = _stability(study, chosen, repeats)
+
+    optional = {"accuracy": score.accuracy, "short_bags": score.short}
+    figures = {
+        "loss": score.loss,
+        "loss_se": score.se,
+        "uniform_loss": uniform.loss,
+        "uniform_loss_se": uniform.se,
+        "saving": (uniform - score).loss,
+        "saving_se": (uniform - score).se,
+        **{name: value for name, value in optional.items() if value is not None},
+        "total": float(plan.market.total),
+        "spent": float(plan.spend.sum()),
+        "method": chosen.method,
+        "model": MODEL_NAMES[type(study.model)],
+        "units": study.budget.units,
+        "loss_name": "log loss" if problem.loss == "log" else "mean squared error",
+        "seed": study.setup.seed,
+        "assumed_noise": problem.assumed_noise,
+        **problem.facts,
+        **(summary or {}),
+        "seconds": time.perf_counter() - study.started,
+    }
+    config = {
+        "dataset": {"name": type(study.dataset).__name__} | as_config(study.dataset),
+        "model": {"name": figures["model"]} | as_config(study.model),
+        "budget": as_config(study.given_budget),
+        **as_config(study.setup),
+        "repeats": repeats,
+        **({} if settings is None else {verb: as_config(settings)}),
+    }
+    return Result(
+        verb=verb,
+        summary=figures,
+        tables=tables,
+        model=_model(study, plan),
+        notes=(*_notes(study, chosen), *notes),
+        config=config,
+        data_hash=study.dataset.fingerprint(),
+    )

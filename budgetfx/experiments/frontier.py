@@ -1,0 +1,110 @@
+"""Loss against budget, and what an even split must spend to match a plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from budgetfx.experiments.study import Outcome, Study
+from budgetfx.plan import Market
+from budgetfx.problem import Array, Rows
+from budgetfx.settings import Match
+from budgetfx.training.extra_cost import ExtraCost, extra_cost
+from budgetfx.training.learner import Stream
+from budgetfx.training.score import Score
+
+MOST_BAGS = 0.5
+
+
+def snapped(market: Market, totals: Array) -> Array:
+    """Feasible budgets near `totals`. Whole units make loss a staircase, so stand on its edges."""
+    least = float(market.spend(market.lower).sum())
+    for_sale = market.upper > market.lower
+    if market.whole and for_sale.any():
+        step = market.cost[for_sale].min()
+        totals = least + step * np.round((totals - least) / step)
+    totals = np.maximum(totals, least)
+    return np.unique(totals[totals > 0])
+
+
+def budget_grid(market: Market, match: Match) -> Array:
+    """Budgets evenly spaced in the logarithm on each side of the market's own."""
+    below = round((match.points - 1) * np.log(1 / match.low) / np.log(match.high / match.low))
+    factors = np.concatenate(
+        [
+            np.geomspace(match.low, 1, below + 1)[:-1],
+            np.geomspace(1, match.high, match.points - below)[1:],
+        ]
+    )
+    totals = market.total * factors
+    if market.whole and (market.upper > market.lower).any():
+        # Where it is near, take a budget that divides evenly: it needs one fit instead of many.
+        lap = market.cost[market.upper > market.lower].sum()
+        even = lap * np.round(totals / lap)
+        near = np.abs(even / totals - 1) < 0.1
+        totals[1:-1] = np.where(near, even, totals)[1:-1]
+    totals = snapped(market, totals)
+    return np.sort(np.append(totals[~np.isclose(totals, market.total)], market.total))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One method's outcomes at rising budgets."""
+
+    outcomes: Sequence[Outcome]
+    anchor: int  # the position of the study's own budget
+    limited_by_data: bool
+
+    @property
+    def budgets(self) -> Array:
+        return np.array([outcome.plan.market.total for outcome in self.outcomes])
+
+    def extra_cost(self, study: Study, score: Score) -> ExtraCost:
+        scores = [outcome.score for outcome in self.outcomes]
+        rng = study.setup.rng(Stream.BOOTSTRAP)
+        return extra_cost(self.budgets, scores, self.anchor, score, rng)
+
+
+def trace(study: Study, own: Outcome, grid: Array) -> Curve:
+    """Extend an outcome to every budget, stopping once most stored bags cannot supply the plan."""
+    others = [float(total) for total in grid if total != study.market.total]
+    allocations = study.allocate(own.method, others)
+    scores = study.score(allocations) if others else []
+    outcomes = [Outcome(own.method, *pair) for pair in zip(allocations, scores, strict=True)]
+    anchor = int(np.searchsorted(grid, study.market.total))
+    outcomes.insert(anchor, own)
+    short = [
+        i for i, one in enumerate(outcomes) if i > anchor and (one.score.short or 0) > MOST_BAGS
+    ]
+    return Curve(outcomes[: min(short, default=len(outcomes))], anchor, bool(short))
+
+
+def least_budget(study: Study, method: str, wanted: float) -> tuple[Outcome | None, dict[str, Any]]:
+    """Find the least budget whose validation loss is at most `wanted`; test data choose nothing."""
+    tried: dict[float, tuple[Any, Score]] = {}
+
+    def reaching(totals: Array) -> list[float]:
+        new = [float(total) for total in snapped(study.market, totals) if total not in tried]
+        allocations = study.allocate(method, new)
+        scores = study.score(allocations, test=False) if new else []
+        tried.update(zip(new, zip(allocations, scores, strict=True), strict=True))
+        return sorted(total for total, (_, score) in tried.items() if score.loss <= wanted)
+
+    # Units of a table cost nothing to simulate; every item of a bag has to be drawn.
+    reach = 10 if isinstance(study.problem.train, Rows) else 2
+    total = study.market.total
+    for powers in (np.arange(-3, 1), np.arange(1, 3), np.arange(3, reach + 1)):
+        if enough := reaching(total * 4.0**powers):
+            break
+    else:
+        return None, {
+            "best_loss": min(score.loss for _, score in tried.values()),
+            "largest_budget": max(tried),
+        }
+    for _ in range(3):
+        low = max((total for total in tried if total < enough[0]), default=enough[0] / 1_000)
+        enough = reaching(np.geomspace(low, enough[0], 7)[1:-1])
+    allocation, validation = tried[enough[0]]
+    outcome = Outcome(method, allocation, study.score([allocation])[0])
+    return outcome, {"least_budget_validation_loss": validation.loss}

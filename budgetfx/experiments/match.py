@@ -1,0 +1,135 @@
+"""What a plan saves over an even split, how sure that is, and what budget a loss needs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from budgetfx.errors import SettingError
+from budgetfx.experiments.findings import conclude, plan_table, plans_table
+from budgetfx.experiments.frontier import Curve, budget_grid, least_budget, trace
+from budgetfx.experiments.study import Outcome, Study
+from budgetfx.problem import Dataset
+from budgetfx.results.result import Result
+from budgetfx.settings import Budget, Match, Optimizer
+from budgetfx.training.extra_cost import monotone
+from budgetfx.training.learner import Setup
+
+QUIETER = (0.1, 0.01)  # of an assumed noise level
+
+
+def match(
+    dataset: Dataset,
+    *,
+    match: Match = Match(),
+    model: Any = None,
+    budget: Budget = Budget(),
+    optimizer: Optimizer = Optimizer(),
+    seed: int = 0,
+    device: str = "auto",
+    repeats: int = 1,
+    progress: bool = False,
+) -> Result:
+    """Return loss against budget for each method, and the extra cost of an even split."""
+    if match.loss is not None and budget.method == "fixed":
+        raise SettingError("match.loss searches over budgets, which a fixed plan cannot follow.")
+    setup = Setup(optimizer=optimizer, seed=seed, device=device, progress=progress)
+    study = Study(dataset, model, budget, setup)
+    outcomes = study.run([budget.method, *match.methods, "uniform"])
+    grid = budget_grid(study.market, match)
+    curves = {
+        method: trace(study, outcome, grid)
+        if method == "uniform" or (match.curves and method != "fixed")
+        else Curve([outcome], 0, False)
+        for method, outcome in outcomes.items()
+    }
+    uniform = curves["uniform"]
+    rows = [_matched(study, uniform, outcome) for outcome in outcomes.values()]
+    tables = {
+        "match": pd.DataFrame(rows),
+        "frontier": pd.concat(
+            [_frontier(study, one) for one in curves.values()], ignore_index=True
+        ),
+        "plans": plans_table(outcome for one in curves.values() for outcome in one.outcomes),
+    }
+    summary = rows[0] | {"limited_by_data": uniform.limited_by_data}
+    notes = [
+        f"The curve of {method} stops at a budget of {curve.budgets[-1]:g}, limited by the data: "
+        "beyond it most bags hold fewer items than the plan asks for."
+        for method, curve in curves.items()
+        if curve.limited_by_data
+    ]
+    if match.sensitivity and study.problem.assumed_noise is not None:
+        tables["sensitivity"] = _sensitivity(study, outcomes[budget.method], uniform, match)
+    if match.loss is not None:
+        least, figures = least_budget(study, budget.method, match.loss)
+        summary |= {"wanted_loss": match.loss, "least_budget": None, **figures}
+        if least is not None:
+            tables["least_plan"] = plan_table(least.plan)
+            summary |= {
+                "least_budget": least.plan.market.total,
+                "least_budget_loss": least.score.loss,
+                "least_budget_loss_se": least.score.se,
+            }
+    return conclude(
+        "match",
+        study,
+        outcomes,
+        repeats=repeats,
+        settings=match,
+        tables=tables,
+        summary=summary,
+        notes=notes,
+    )
+
+
+def _matched(study: Study, uniform: Curve, outcome: Outcome) -> dict[str, Any]:
+    cost = uniform.extra_cost(study, outcome.score)
+    return {
+        "method": outcome.method,
+        "loss": outcome.score.loss,
+        "uniform_budget": study.market.total * (1 + cost.value),
+        "extra_cost": cost.value,
+        "extra_cost_low": cost.low,
+        "extra_cost_high": cost.high,
+        "cut_off": cost.cut_off,
+    }
+
+
+def _frontier(study: Study, curve: Curve) -> pd.DataFrame:
+    method, scores = curve.outcomes[0].method, [outcome.score for outcome in curve.outcomes]
+    losses = np.array([score.loss for score in scores])
+    validation = study.score([outcome.allocation for outcome in curve.outcomes], test=False)
+    return pd.DataFrame(
+        {
+            "method": method,
+            "budget": curve.budgets,
+            "loss": losses,
+            "loss_se": [score.se for score in scores],
+            "validation_loss": [score.loss for score in validation],
+            "fitted_loss": monotone(losses, curve.anchor) if method == "uniform" else np.nan,
+            "short": [score.short or 0.0 for score in scores],
+        }
+    )
+
+
+def _sensitivity(study: Study, outcome: Outcome, uniform: Curve, match: Match) -> pd.DataFrame:
+    """The plan and the saving at the assumed noise level, and at quieter ones."""
+
+    def rows(study: Study, outcome: Outcome, uniform: Curve) -> pd.DataFrame:
+        matched = _matched(study, uniform, outcome)
+        return plan_table(outcome.plan).assign(
+            noise=study.problem.assumed_noise,
+            uniform_loss=uniform.outcomes[uniform.anchor].score.loss,
+            **{key: matched[key] for key in ("loss", "extra_cost", "cut_off")},
+        )
+
+    parts = [rows(study, outcome, uniform)]
+    for factor in QUIETER:
+        dataset: Any = study.dataset
+        quieter = study.again(dataset=replace(dataset, noise=dataset.noise * factor))
+        outcomes = quieter.run([outcome.method, "uniform"])
+        curve = trace(quieter, outcomes["uniform"], budget_grid(quieter.market, match))
+        parts.append(rows(quieter, outcomes[outcome.method], curve))
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,85 @@
+"""One problem with one learner: where allocators are run and their plans are scored."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from budgetfx.allocation.allocator import Allocation, Allocator
+from budgetfx.errors import SettingError
+from budgetfx.plan import Market, Plan
+from budgetfx.problem import Dataset, Problem, Rows
+from budgetfx.settings import Budget
+from budgetfx.training.catalog import default_model, make_learner
+from budgetfx.training.learner import Setup, Stream
+from budgetfx.training.score import Score
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A method's plan at one budget, with its test loss."""
+
+    method: str
+    allocation: Allocation
+    score: Score
+
+    @property
+    def plan(self) -> Plan:
+        return self.allocation.plans[0]
+
+
+class Study:
+    """The test split stops here: allocators get the learner, which does not hold it."""
+
+    def __init__(self, dataset: Dataset, model: Any, budget: Budget, setup: Setup) -> None:
+        self.started = time.perf_counter()
+        if setup.seed < 0:
+            raise SettingError(f"seed must be 0 or more, not {setup.seed}.")
+        self.dataset, self.given_budget, self.setup = dataset, budget, setup
+        self.problem: Problem[Any] = dataset.load(setup.seed)
+        whole = budget.units == "whole"
+        if not whole and not isinstance(self.problem.train, Rows):
+            raise SettingError("Items come whole: bags cannot use budget.units=continuous.")
+        self.market = Market.of(self.problem.contexts, budget.total, whole=whole)
+        self.market.require_a_purchase(self.problem.contexts)
+        self.budget = budget
+        if budget.plan is not None:
+            from budgetfx.data.plans import read_plan
+
+            self.budget = replace(budget, plan=read_plan(budget.plan, self.problem.contexts))
+        self.model = default_model(self.problem) if model is None else model
+        self.learner = make_learner(self.problem, self.model, setup)
+
+    def again(self, *, dataset: Dataset | None = None, seed: int | None = None) -> "Study":
+        setup = self.setup if seed is None else replace(self.setup, seed=seed)
+        return Study(dataset or self.dataset, self.model, self.given_budget, setup)
+
+    def allocate(self, method: str, totals: Sequence[float] | None = None) -> list[Allocation]:
+        if method == "fixed" and self.budget.plan is None:
+            raise SettingError("The method `fixed` needs budget=fixed and budget.plan=FILE.")
+        markets = [self.market] if totals is None else [self.market.at(total) for total in totals]
+        allocator: Allocator = import_module(f"budgetfx.allocation.{method}").allocate
+        return allocator(self.learner, markets, self.budget) if markets else []
+
+    def test(self, units: Sequence[Any]) -> list[Score]:
+        """The one way to a reported loss: a fit under the real measurement, then test data."""
+        return self.learner.score(units, self.problem.test, Stream.TEST)
+
+    def score(self, allocations: Sequence[Allocation], *, test: bool = True) -> list[Score]:
+        units = [plan.units for allocation in allocations for plan in allocation.plans]
+        distinct, position = np.unique(units, axis=0, return_inverse=True)
+        scores = self.test(list(distinct)) if test else self.learner.validate(distinct)
+        ends = np.cumsum([len(allocation.plans) for allocation in allocations])[:-1]
+        return [Score.mean([scores[i] for i in part]) for part in np.split(position, ends)]
+
+    def run(self, methods: Sequence[str]) -> dict[str, Outcome]:
+        """Each method at the study's budget, with the final fits in one stack."""
+        allocations = {method: self.allocate(method)[0] for method in dict.fromkeys(methods)}
+        scores = self.score(list(allocations.values()))
+        return {
+            method: Outcome(method, allocation, score)
+            for (method, allocation), score in zip(allocations.items(), scores, strict=True)
+        }

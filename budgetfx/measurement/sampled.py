@@ -1,0 +1,117 @@
+"""Items really drawn from bags, and the sums of a statistic over them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from budgetfx.errors import LimitError
+from budgetfx.problem import Array, BagGenerator, Bags, Context, Draws
+
+Statistic = Callable[[Array, Array], Array]  # items x features, their contexts -> items x width
+
+MAX_GENERATED = 5_000  # items per context and bag
+SHUFFLED_ITEMS = 4_000_000
+CHUNK_VALUES = 2_000_000
+SPARE_BYTES = 100_000_000
+
+
+class StoredDraws:
+    """Each of the bags `repeats` times, its items drawn without replacement."""
+
+    def __init__(self, bags: Bags, repeats: int, rng: np.random.Generator) -> None:
+        self.bags = bags
+        self.blocks = np.tile(np.arange(len(bags.sizes)), repeats)
+        self.targets, self.available = bags.targets[self.blocks], bags.sizes[self.blocks]
+        sizes = bags.sizes.ravel()
+        self._starts = (np.cumsum(sizes) - sizes).reshape(bags.sizes.shape)[self.blocks]
+        # Large bags share a few shuffles between repeats, each read from its own random place.
+        shuffles = int(np.clip(SHUFFLED_ITEMS // max(len(bags.items), 1), 1, repeats))
+        cell = np.repeat(np.arange(len(sizes)), sizes)
+        self._orders = np.argsort(cell + 0.5 * rng.random((shuffles, len(cell))), axis=1)
+        self._shuffle = np.repeat(np.arange(repeats) % shuffles, len(bags.sizes))[:, None]
+        self._offsets = rng.integers(np.maximum(self.available, 1))
+
+    def items(self, context: int, start: int, stop: int) -> Array:
+        size = np.maximum(self.available[:, context, None], 1)
+        place = (self._offsets[:, context, None] + np.arange(start, stop)) % size
+        place = np.minimum(self._starts[:, context, None] + place, len(self.bags.items) - 1)
+        return self.bags.items[self._orders[self._shuffle, place]]
+
+
+def draw(split: Bags | BagGenerator, rows: int, seed: int, *, every_bag: bool = True) -> Draws:
+    """Return about `rows` bags, or all stored ones where they are more and `every_bag` is set."""
+    if not isinstance(split, Bags):
+        return split.draw(rows, seed)
+    rng = np.random.default_rng(seed)
+    if len(split.sizes) > rows and not every_bag:
+        split = split.take(rng.choice(len(split.sizes), rows, replace=False))
+    return StoredDraws(split, -(-rows // len(split.sizes)), rng)
+
+
+def wanted_items(contexts: Sequence[Context], units: Array) -> Array:
+    """The items that a plan asks for: its units, and all there are where they come free."""
+    return np.where([context.free for context in contexts], np.inf, units)
+
+
+def short_fraction(draws: Draws, wanted: Array) -> float:
+    """The fraction of bags that hold fewer items than the plan buys, in any context."""
+    return float(((draws.available < wanted) & np.isfinite(wanted)).any(axis=1).mean())
+
+
+class Sampler:
+    """Observes fixed draws under any plan, computing the statistic of each item about once."""
+
+    def __init__(self, draws: Draws, statistic: Statistic) -> None:
+        self.draws, self.statistic = draws, statistic
+        probe = draws.items(0, 0, 1)[:, 0]
+        width = statistic(probe[:1], np.zeros(1, dtype=int)).shape[-1]
+        self._chunk = max(1, CHUNK_VALUES // (len(probe) * max(width, probe.shape[1])))
+        nothing = np.zeros((len(probe), width), dtype=np.float32)
+        self._sums = [{0: nothing} for _ in range(draws.available.shape[1])]
+        self._spare = SPARE_BYTES // nothing.nbytes
+
+    def observe(self, wanted: Array) -> tuple[Array, Array]:
+        """Return sums (rows x contexts x width) and counts (rows x contexts)."""
+        counts = np.minimum(wanted, self.draws.available)
+        most = counts.max(axis=0)
+        if (most[np.isinf(self.draws.available[0])] > MAX_GENERATED).any():
+            raise LimitError(
+                f"Generated bags are limited to {MAX_GENERATED} items a context; lower the budget."
+            )
+        sums = [self._sum(context, int(count)) for context, count in enumerate(most)]
+        return np.stack(sums, axis=1), counts.astype(np.float32)
+
+    def _sum(self, context: int, count: int) -> Array:
+        known = self._sums[context]
+        done = max(size for size in known if size <= count)
+        total = known[done]
+        for start in range(done, count, self._chunk):
+            places = np.arange(start, min(start + self._chunk, count))
+            items = self.draws.items(context, start, places[-1] + 1)
+            flat = items.reshape(-1, items.shape[-1])
+            values = self.statistic(flat, np.full(len(flat), context)).reshape(*items.shape[:2], -1)
+            held = places < self.draws.available[:, context, None]
+            for i, place in enumerate(places):
+                total = total + values[:, i] * held[:, i, None]
+                if self._spare > 0:  # a search asks for the counts in between next
+                    known[place + 1], self._spare = total, self._spare - 1
+        known[count] = total
+        return total
+
+
+def observe_collected(bags: Bags, statistic: Statistic, wanted: Array) -> tuple[Array, Array]:
+    """Return sums and counts. Items beyond the plan sharpen a mean, but do not add to its weight."""
+    draws = StoredDraws(bags, 1, np.random.default_rng(0))
+    sums, held = Sampler(draws, statistic).observe(np.where(wanted > 0, np.inf, 0))
+    counts = np.minimum(held, wanted).astype(np.float32)
+    return sums * (counts / np.maximum(held, 1))[..., None], counts
+
+
+class Pool:
+    """The first few items of every context of some bags, held for reuse."""
+
+    def __init__(self, draws: Draws, depth: int) -> None:
+        contexts = range(draws.available.shape[1])
+        self.items = np.stack([draws.items(context, 0, depth) for context in contexts], axis=1)
+        self.available, self.targets = draws.available, draws.targets
+        self.held = np.arange(depth) < draws.available[:, :, None]  # rows x contexts x depth

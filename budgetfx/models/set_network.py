@@ -1,0 +1,66 @@
+"""A network on bags: a statistic of each item, its mean per context, and a head.
+
+The statistic is (w h, w) with a learned weight w > 0. Beside each context's mean the head gets
+sum(w h) / (1 + sum(w)) over the whole bag, so it need not learn to divide in order to discount
+items that say nothing. That matters most to plans that are spread thin, the even split among them.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from budgetfx.models import mlp
+from budgetfx.models.mlp import Parameters
+from budgetfx.models.scaling import Scaling
+from budgetfx.problem import Array
+from budgetfx.settings import SetNetwork
+
+
+def initial(
+    model: SetNetwork, features: int, contexts: int, outputs: int, generator: torch.Generator
+) -> Parameters:
+    width = model.statistics + 1
+    # Items of a few features need no wide encoder, and one would overfit a small survey.
+    hidden = min(model.width, 24 + 4 * features)
+    encoder = mlp.layers("encoder", [features, hidden, hidden // 2, width], generator, silent=False)
+    encoder["encoder_bias0"] = encoder["encoder_bias0"].repeat(1, contexts, 1)  # one per context
+    sizes = [width + contexts * (width + 1), model.head_width, model.head_width, outputs]
+    return encoder | mlp.layers("head", sizes, generator, silent=True)
+
+
+def encode(parameters: Parameters, scaling: Scaling, items: Array, contexts: Array) -> Tensor:
+    """(items, features) -> (stack, items, statistics + 1)."""
+    biases = parameters["encoder_bias0"]
+    stack, count = biases.shape[:2]
+    # Items of all zeros are alike, so one for each context stands for them.
+    filled = items.any(axis=1)
+    distinct = np.concatenate([np.zeros((count, items.shape[1]), items.dtype), items[filled]])
+    owners = np.concatenate([np.arange(count), contexts[filled]])
+    source = np.where(filled, np.cumsum(filled) + count - 1, contexts)
+    distinct -= scaling.centre.astype(items.dtype)
+    distinct /= scaling.scale.astype(items.dtype)
+
+    inputs = torch.as_tensor(distinct, dtype=torch.float32, device=biases.device)
+    shift = biases.index_select(1, torch.as_tensor(owners, device=biases.device))
+    values = mlp.forward(parameters, "encoder", inputs.expand(stack, -1, -1), shift)
+    weight = softplus(values[..., -1:])
+    statistic = torch.cat([weight * values[..., :-1], weight], dim=-1)
+    return statistic.index_select(1, torch.as_tensor(source, device=biases.device))
+
+
+def head_inputs(sums: Tensor, counts: Tensor) -> Tensor:
+    """Sums (..., contexts, width) and counts (..., contexts) -> (..., inputs of the head)."""
+    total = sums.sum(dim=-2)
+    evidence = total[..., -1:].clamp(min=0)  # Gaussian noise can take a sum of weights below 0
+    means = torch.cat([sums, counts[..., None]], dim=-1) / (1 + counts[..., None])
+    pooled = total[..., :-1] / (1 + evidence)
+    # Inputs per context share the weight of one, so that many contexts do not drown the pool.
+    means = means.flatten(-2) / sums.shape[-2] ** 0.5
+    return torch.cat([pooled, (1 + evidence).rsqrt(), means], dim=-1)
+
+
+def context_weight_norms(first_layer: Array, contexts: int, width: int) -> Array:
+    """The mean L2 norm of the head's weights on each context's statistics."""
+    norms = np.linalg.norm(first_layer[width:], axis=1).reshape(contexts, width + 1)
+    return norms[:, :-1].mean(axis=1)

@@ -1,0 +1,111 @@
+"""Least squares on a table: fitted in closed form, and scored by the exact mean over the noise."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from budgetfx.measurement.gaussian import GaussianNoise
+from budgetfx.models.linear import Moments
+from budgetfx.models.scaling import Scaling
+from budgetfx.problem import Array, Rows, TableProblem
+from budgetfx.training.learner import Fit, Learner, Setup, Stream
+from budgetfx.training.score import Score, Tally
+
+if TYPE_CHECKING:
+    from budgetfx.training.trainer import Surrogate
+
+ROWS_PER_COLUMN = 10  # with fewer, a fit is regularised
+RIDGES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)
+CHUNK_VALUES = 4_000_000
+
+
+class LinearLearner(Learner[Rows]):
+    kind = "linear"
+    stack_size = 512
+    placements = 240
+
+    def __init__(self, problem: TableProblem, setup: Setup) -> None:
+        super().__init__(problem, setup)
+        train = problem.train
+        self.inputs = Scaling.of_columns(train.inputs)
+        self.targets = Scaling.of_targets(train.targets, problem.loss)
+        self.moments = Moments.of(
+            self.inputs.apply(train.inputs), self.targets.apply(train.targets)
+        )
+        self.noise = GaussianNoise.of(problem.contexts, self.inputs.scale)
+        self.observed = 1 - np.isnan(train.inputs).mean(axis=0)
+        # A hole is filled with the mean, so it carries no noise.
+        self.mean_noise = self.noise.times(np.maximum(self.observed, 1e-6))
+        self.stack_size = max(1, min(self.stack_size, CHUNK_VALUES // self.moments.cross.size))
+
+    def crowded(self, columns: int) -> bool:
+        return columns * ROWS_PER_COLUMN > len(self.problem.train.inputs)
+
+    def _fit(self, units: Array) -> list[Fit]:
+        return [self._fit_one(plan) for plan in units]
+
+    def _fit_one(self, units: Array) -> Fit:
+        precision = self.mean_noise.precision(units)
+        columns = np.flatnonzero(precision)
+        noise = 1 / precision[columns]
+        fits = [
+            Fit(
+                units, {"columns": columns, "weights": self.moments.weights(columns, noise + ridge)}
+            )
+            for ridge in (RIDGES if self.crowded(len(columns)) else RIDGES[:1])
+        ]
+        if len(fits) == 1:
+            return fits[0]
+        scores = self._score(fits, self.problem.validation, Stream.VALIDATION)
+        return fits[int(np.argmin([score.loss for score in scores]))]
+
+    def weights(self, fit: Fit) -> Array:
+        """Standardised weights for all columns, 0 where a column is not observed."""
+        weights = np.zeros_like(self.moments.cross)
+        weights[fit.arrays["columns"]] = fit.arrays["weights"]
+        return weights
+
+    def _score(self, fits: Sequence[Fit], split: Rows, stream: Stream) -> list[Score]:
+        used = np.unique(np.concatenate([fit.arrays["columns"] for fit in fits]))
+        weights = np.stack([self.weights(fit)[used] for fit in fits])
+        precision = self.noise.precision(np.stack([fit.units for fit in fits]))[:, used]
+        added = np.square(weights).mean(axis=2) / np.where(precision > 0, precision, 1)
+        scaling = Scaling(self.inputs.centre[used], self.inputs.scale[used])
+        stack, _, outputs = weights.shape
+        side_by_side = weights.transpose(1, 0, 2).reshape(len(used), stack * outputs)
+
+        tally = Tally(stack, split.blocks, "squared")
+        size = max(1, CHUNK_VALUES // max(stack * outputs, len(used)))
+        for start in range(0, len(split.inputs), size):
+            rows = slice(start, start + size)
+            inputs, targets = split.inputs[rows][:, used], self.targets.apply(split.targets[rows])
+            errors = (scaling.apply(inputs) @ side_by_side).reshape(-1, stack, outputs)
+            errors -= targets[:, None]
+            losses = np.square(errors).mean(axis=2).T + added @ ~np.isnan(inputs).T
+            tally.add_losses(rows, losses * self.targets.scale**2)
+        return tally.scores()
+
+    def weight_norms(self, fit: Fit) -> Array:
+        return self.mean_per_context(np.linalg.norm(self.weights(fit), axis=1))
+
+    def mean_per_context(self, values: Array) -> Array:
+        return self.noise.per_context(values) / self.noise.per_context(np.ones(len(values)))
+
+    def surrogate(self, *, published: bool) -> "Surrogate":
+        from budgetfx.training.network import NetworkLearner
+
+        return NetworkLearner(self, hidden=[]).surrogate(published=published)
+
+    def export(self, fit: Fit) -> dict[str, Array]:
+        return {
+            "columns": fit.arrays["columns"],
+            "weights": self.weights(fit),
+            **self.inputs.arrays("input"),
+            **self.targets.arrays("target"),
+        }
+
+    @staticmethod
+    def predict(arrays: dict[str, Array], collected: Array) -> Array:
+        scaled = Scaling.restore(arrays, "input").apply(collected) @ arrays["weights"]
+        return Scaling.restore(arrays, "target").undo(scaled)
