@@ -10,28 +10,20 @@ from budgetfx.errors import SettingError
 from budgetfx.problem import Array, BagProblem, Context, Problem
 
 DIGITS = 10
+CHUNK = 512  # images turned at a time, which stay in cache
 BLOCKS = 512  # generated bags are independent, so any grouping serves for standard errors
 
 
+@dataclass(frozen=True)
 class TurnedDigits:
     """Draws bags: one angle, and for each digit random images turned by it or zeroed."""
 
-    def __init__(self, images: Array, labels: Array, blank: Array) -> None:
-        # Each digit's images are followed by a blank one.
-        self._images = [
-            np.concatenate([images[labels == digit], np.zeros_like(images[:1])])
-            for digit in range(DIGITS)
-        ]
-        self._blank = blank
+    images: list[Array]  # for each digit, images x side x side, from 0 to 255
+    blank: Array
+    size: int
 
     def draw(self, rows: int, seed: int) -> "TurnedDraws":
         return TurnedDraws(self, rows, seed)
-
-    def pick(self, digit: int, chances: Array) -> Array:
-        """Turn pairs of uniform numbers, (2, ...), into upright images."""
-        images = self._images[digit]
-        index = (chances[0] * (len(images) - 1)).astype(int)
-        return images[np.where(chances[1] < self._blank[digit], -1, index)]
 
 
 class TurnedDraws:
@@ -44,9 +36,12 @@ class TurnedDraws:
         self.available = np.full((rows, DIGITS), np.inf)
         cos, sin = np.cos(self.targets), np.sin(self.targets)
         turns = np.hstack([cos, -sin, 0 * cos, sin, cos, 0 * cos]).reshape(rows, 2, 3)
-        size = source.pick(0, np.zeros(2)).shape[-1]
-        self._grid = torch.nn.functional.affine_grid(
-            torch.as_tensor(turns, dtype=torch.float32), [rows, 1, size, size], align_corners=False
+        # The turned grid reads the full image. Shrinking first would leave traces of the upright
+        # pixel grid in the item, and those give the angle away.
+        self._grids = torch.nn.functional.affine_grid(
+            torch.as_tensor(turns, dtype=torch.float32),
+            [rows, 1, source.size, source.size],
+            align_corners=False,
         )
 
     def items(self, context: int, start: int, stop: int) -> Array:
@@ -54,10 +49,17 @@ class TurnedDraws:
 
         # A stream for each place, so that an item is the same however many are asked for.
         streams = (np.random.default_rng([self._seed, context, k + 1]) for k in range(start, stop))
-        chances = np.stack([rng.random((2, len(self.targets))) for rng in streams], axis=-1)
-        upright = torch.as_tensor(self._source.pick(context, chances))
-        turned = torch.nn.functional.grid_sample(upright, self._grid, align_corners=False)
-        return turned.flatten(2).numpy()
+        which, luck = np.stack([rng.random((2, len(self.targets))) for rng in streams], axis=-1)
+        images = self._source.images[context]
+        items = np.zeros((*luck.shape, self._source.size**2), dtype=np.float32)
+        kept = np.argwhere(luck >= self._source.blank[context])
+        for first in range(0, len(kept), CHUNK):
+            rows, places = kept[first : first + CHUNK].T
+            upright = torch.as_tensor(images[(which[rows, places] * len(images)).astype(int), None])
+            grids = self._grids.index_select(0, torch.as_tensor(rows))
+            turned = torch.nn.functional.grid_sample(upright.float(), grids, align_corners=False)
+            items[rows, places] = turned.flatten(1).div_(255).numpy()
+        return items
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,9 @@ class RotationalDigits:
             return np.array(self.sparsity, dtype=float)
         raise SettingError("dataset.sparsity must be mild, severe or a list of ten probabilities.")
 
+    def side(self) -> int:
+        return 8
+
     def images(self, rng: np.random.Generator) -> list[tuple[Array, Array]]:
         """Disjoint images and labels for training, validation and test."""
         from sklearn.datasets import load_digits
@@ -85,13 +90,13 @@ class RotationalDigits:
         digits = load_digits()
         order = rng.permutation(len(digits.target))
         parts = np.split(order, [len(order) * 3 // 5, len(order) * 4 // 5])
-        images = (digits.images / 16).astype(np.float32)
+        images = (digits.images * 255 / 16).round().astype(np.uint8)
         return [(images[part], digits.target[part]) for part in parts]
 
     def load(self, seed: int) -> BagProblem:
         blank = self.blank_chances()
         train, validation, test = (
-            TurnedDigits(images, labels, blank)
+            TurnedDigits([images[labels == digit] for digit in range(DIGITS)], blank, self.side())
             for images, labels in self.images(np.random.default_rng(seed))
         )
         return Problem(
@@ -112,21 +117,18 @@ class RotationalDigits:
 class RotationalMnist(RotationalDigits):
     """The rotation task on MNIST."""
 
-    size: int = 14  # pixels a side: 28, 14 or 7
+    size: int = 14  # pixels a side at which a turned image is read, from 8 to 28
+
+    def side(self) -> int:
+        if not 8 <= self.size <= 28:
+            raise SettingError(f"dataset.size must be from 8 to 28, not {self.size}.")
+        return self.size
 
     def images(self, rng: np.random.Generator) -> list[tuple[Array, Array]]:
         from budgetfx.data.downloads import mnist
 
-        if self.size not in (7, 14, 28):
-            raise SettingError(f"dataset.size must be 28, 14 or 7, not {self.size}.")
-        data, step = mnist(), 28 // self.size
-
-        def shrunk(images: Array) -> Array:
-            images = images.reshape(-1, 28, 28)
-            corners = (images[:, i::step, j::step] for i in range(step) for j in range(step))
-            return np.asarray(sum(part.astype(np.float32) for part in corners) / (255 * step**2))
-
-        images, labels = shrunk(data["train_images"]), data["train_labels"]
+        data = mnist()
+        images, labels = data["train_images"].reshape(-1, 28, 28), data["train_labels"]
         parts = np.split(rng.permutation(len(labels)), [50_000])
-        held_out = shrunk(data["test_images"]), data["test_labels"]
+        held_out = data["test_images"].reshape(-1, 28, 28), data["test_labels"]
         return [*((images[part], labels[part]) for part in parts), held_out]

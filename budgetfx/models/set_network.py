@@ -60,7 +60,14 @@ def head_inputs(sums: Tensor, counts: Tensor) -> Tensor:
     return torch.cat([pooled, (1 + evidence).rsqrt(), means], dim=-1)
 
 
-def context_weight_norms(first_layer: Array, contexts: int, width: int) -> Array:
-    """The mean L2 norm of the head's weights on each context's statistics."""
-    norms = np.linalg.norm(first_layer[width:], axis=1).reshape(contexts, width + 1)
-    return norms[:, :-1].mean(axis=1)
+def context_weight_norms(first_layer: Array, sums: Array, counts: Array) -> Array:
+    """The mean L2 norm of the head's weights on each context's standardised statistics.
+
+    A statistic reaches the first layer twice, through its context's mean and through the pool.
+    """
+    _, contexts, width = sums.shape
+    own = first_layer[width:].reshape(contexts, width + 1, -1)[:, : width - 1]
+    own = own / (contexts**0.5 * (1 + counts.mean(axis=0)))[:, None, None]
+    pooled = first_layer[: width - 1] / (1 + sums[..., -1].sum(axis=1).mean())
+    spread = sums[..., :-1].std(axis=0) / np.maximum(counts.mean(axis=0), 1)[:, None]
+    return (np.linalg.norm(own + pooled, axis=2) * spread).mean(axis=1)

@@ -47,6 +47,18 @@ def sampling_noise(statistic: Tensor, held: Tensor, eps: Tensor) -> tuple[Tensor
     return mean, noise
 
 
+def published_head(learner: BagLearner, width: int, hidden: list[int]) -> Parameters:
+    """The paper's head: a perceptron on the contexts' noisy means, side by side."""
+    problem = learner.problem
+    sizes = [width * len(problem.contexts), *hidden, len(problem.outputs)]
+    generator = torch.Generator().manual_seed(learner.setup.seed_of(Stream.WEIGHTS, 1))
+    return mlp.layers("head", sizes, generator, silent=True)
+
+
+def plain_head(parameters: Parameters, sums: Tensor, counts: Tensor) -> Tensor:
+    return mlp.forward(parameters, "head", sums.flatten(2))
+
+
 @dataclass
 class BagSurrogate:
     """The statistic's mean per context plus Gaussian noise.

@@ -134,22 +134,17 @@ class EmbeddingLearner(BagLearner):
     def surrogate(self, *, published: bool) -> "Surrogate":
         import torch
 
-        from budgetfx.models import mlp
-        from budgetfx.training.bag_surrogate import BagSurrogate
+        from budgetfx.training.bag_surrogate import BagSurrogate, plain_head, published_head
 
-        def encode(parameters: mlp.Parameters, items: Array, contexts: Array) -> torch.Tensor:
+        def encode(
+            parameters: dict[str, torch.Tensor], items: Array, contexts: Array
+        ) -> torch.Tensor:
             # Scaled so that a feature's variance is near the v = 1 that the paper assumes.
             values = self.statistic(items, contexts)[None] * np.float32(self.width**0.5)
             return torch.as_tensor(values, device=parameters["head_bias0"].device)
 
-        def head(
-            parameters: mlp.Parameters, sums: torch.Tensor, counts: torch.Tensor
-        ) -> torch.Tensor:
-            return mlp.forward(parameters, "head", sums.flatten(2) / self.width**0.5)
-
-        sizes = [self.width * len(self.problem.contexts), len(self.problem.outputs)]
-        start = mlp.layers("head", sizes, torch.Generator(), silent=True)
-        return BagSurrogate(self, published, start, encode, head, 1_500)
+        start = published_head(self, self.width, hidden=[])
+        return BagSurrogate(self, published, start, encode, plain_head, 1_500)
 
     def export(self, fit: Fit) -> dict[str, Array]:
         return super().export(fit) | {"frequencies": self.frequencies}

@@ -17,7 +17,7 @@ from budgetfx.models.mlp import Parameters
 from budgetfx.models.scaling import Scaling
 from budgetfx.problem import Array, BagProblem, Bags
 from budgetfx.settings import SetNetwork
-from budgetfx.training.bag_surrogate import BagSurrogate, pooled_batches
+from budgetfx.training.bag_surrogate import BagSurrogate, plain_head, pooled_batches, published_head
 from budgetfx.training.bags import BagLearner
 from budgetfx.training.learner import Fit, Setup, Stream
 from budgetfx.training.trainer import pick_device, row_losses, stacked, train
@@ -26,7 +26,8 @@ DEPTH = 10  # the most items of one context that the shared fit sees in a bag
 BATCH_BAGS = 64
 BATCH_ITEMS = 16  # per bag
 SUBSETS = 4  # plans tried on each encoded bag
-HEAD_PACE = 0.2
+HEAD_PACE = 0.3
+HEAD_STEPS = 1_200
 
 
 def head(parameters: Parameters, sums: Tensor, counts: Tensor) -> Tensor:
@@ -159,19 +160,24 @@ class SetLearner(BagLearner):
             batch_loss,
             lambda parameters, fixed: loss(parameters, fixed["held"], held_targets),
             self.setup,
+            steps=min(HEAD_STEPS, self.setup.optimizer.max_steps),
             pace=HEAD_PACE,
         )
         return trained.fits(units, {}, np.full(len(units), self.targets.scale[0] ** 2))
 
     def weight_norms(self, fit: Fit) -> Array:
-        sizes = len(self.problem.contexts), self.model.statistics + 1
-        return set_network.context_weight_norms(fit.arrays["head_weight0"], *sizes)
+        observed = self.observe(fit.units, self.problem.train, Stream.TRAIN)
+        return set_network.context_weight_norms(fit.arrays["head_weight0"], *observed)
 
     def surrogate(self, *, published: bool) -> BagSurrogate:
         def encode(parameters: Parameters, items: Array, contexts: Array) -> Tensor:
             return set_network.encode(parameters, self.items, items, contexts)
 
-        return BagSurrogate(self, published, self.shared, encode, head, 800 if published else 120)
+        if not published:
+            return BagSurrogate(self, published, self.shared, encode, head, 120)
+        start = {name: value for name, value in self.shared.items() if name.startswith("encoder")}
+        start |= published_head(self, self.model.statistics + 1, [self.model.head_width] * 2)
+        return BagSurrogate(self, published, start, encode, plain_head, 1_500)
 
     def export(self, fit: Fit) -> dict[str, Array]:
         return self.shared_arrays | super().export(fit)

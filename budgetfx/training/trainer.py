@@ -18,7 +18,7 @@ from budgetfx.settings import Optimizer
 from budgetfx.training.learner import Fit, Setup
 
 FIRST_INTERVAL = 40  # steps between validation checks; later an eighth of the steps so far
-LEAST_GAIN = 1e-3  # of the loss, for a check to count as progress
+LEAST_GAIN = 2e-3  # of the loss, for a check to count as progress
 BLOW_UP = 1e3  # times the starting loss
 
 # Both take the parameters and the fixed tensors of the models that are still training.
