@@ -1,8 +1,16 @@
+from .data.bags import BagTable as BagTable
+from .data.rotational import RotationalDigits as RotationalDigits
+from .data.rotational import RotationalMnist as RotationalMnist
 from .data.sensor_field import SensorField as SensorField
 from .data.table import Table as Table
 from .data.tao import Tao as Tao
 from .errors import BudgetfxError as BudgetfxError
+from .experiments.compare import compare as compare
+from .experiments.contexts import contexts as contexts
+from .experiments.match import match as match
+from .experiments.predict import predict as predict
 from .experiments.report import report as report
+from .experiments.train import train as train
 from .models.kernel_settings import Fourier as Fourier
 from .models.kernel_settings import Regress as Regress
 from .models.kernel_settings import SetKernel as SetKernel

@@ -51,17 +51,17 @@ class Launcher:
         except HydraException as error:
             raise SettingError(f"The launcher's settings are wrong: {error}") from error
 
-    def at_once(self, jobs: int) -> int | None:
-        """Return how many jobs share this machine's cores, or None if that is not ours to say."""
-        if self.name == "joblib":
-            return min(jobs, joblib.effective_n_jobs(self.settings.n_jobs))
-        return min(jobs, joblib.cpu_count()) if self.name == "submitit_local" else None
+    def share(self, jobs: int) -> tuple[int, int | None]:
+        """Return how many jobs may run at once, and the threads of each if that is ours to say."""
+        if self.name not in ("joblib", "submitit_local"):
+            return jobs, None
+        at_once = min(jobs, joblib.effective_n_jobs(self.settings.get("n_jobs", -1)))
+        return at_once, max(1, joblib.cpu_count() // at_once)
 
     def __call__(self, task: Task, jobs: int) -> None:
-        at_once, more = self.at_once(jobs), []
-        threads = max(1, joblib.cpu_count() // at_once) if at_once else None
+        (at_once, threads), more = self.share(jobs), []
         # submitit's local executor has no queue: it would start every job at the same time.
-        batch = at_once if at_once and self.name == "submitit_local" else jobs
+        batch = at_once if self.name == "submitit_local" else jobs
         with conf(), ExitStack() as stack:
             if self.name == "joblib":
                 more = [f"hydra.launcher.n_jobs={at_once}"]

@@ -9,11 +9,13 @@ import pandas as pd
 
 from budgetfx.results.result import Result
 
-PERCENT_COLUMNS = re.compile(r"share(_\w+)?|extra_cost(_low|_high)?|funded|short|accuracy")
+PERCENT_COLUMNS = re.compile(
+    r"share(_\w+)?|extra_cost(_low|_high)?|funded|short|accuracy|holes|bags_without"
+)
 LOSS_COLUMNS = {"loss", "uniform_loss", "gain", "validation_loss", "extra_cost"}
 # The tables that the terminal shows, in this order.
-MAIN_TABLES = ("plan", "least_plan", "compare", "match", "contexts", "predictions", "runs")
-TERMINAL_ROWS = 20
+MAIN_TABLES = ("plan", "least_plan", "compare", "match", "columns", "predictions", "runs")
+TERMINAL_ROWS = 30
 
 
 def number(value: float) -> str:
@@ -52,6 +54,11 @@ def headline(result: Result) -> list[tuple[str, str]]:
     """Return the figures that answer the verb's question, as (label, text)."""
     summary = {key: value for key, value in result.summary.items() if value is not None}
     lines = []
+    if "runs" in summary:
+        lines.append(("Runs", str(summary["runs"])))
+    if result.model is not None and (outputs := result.model.meta.get("outputs")):
+        label = "Classes" if result.model.meta.get("loss") == "log" else "Target"
+        lines.append((label, shorten(", ".join(outputs), 80)))
     if "total" in summary:
         spent = f", of which {number(summary['spent'])} is spent" if "spent" in summary else ""
         by = f", by {summary['method']}" if "method" in summary else ""
@@ -110,15 +117,14 @@ def _matching(summary: dict[str, Any]) -> list[tuple[str, str]]:
             reached = _estimate(summary, "least_budget_loss")
             text = f"a budget of {number(summary['least_budget'])} (test loss {reached})"
         else:
-            text = f"no budget reaches it; the best loss is {number(summary['best_loss'])}"
+            most, best = number(summary["largest_budget"]), number(summary["best_loss"])
+            text = f"no budget up to {most} reaches it on validation data, where the best is {best}"
         lines.append((f"For loss {number(summary['wanted_loss'])}", text))
     return lines
 
 
 def _across(summary: dict[str, Any]) -> list[tuple[str, str]]:
     lines = []
-    if "runs" in summary:
-        lines.append(("Runs", str(summary["runs"])))
     if "extra_cost_median" in summary:
         median, mean = percent(summary["extra_cost_median"]), percent(summary["extra_cost_mean"])
         cut = f"{summary['cut_off_runs']} cut off, and counted at their bound"
@@ -141,7 +147,7 @@ def excerpt(table: pd.DataFrame, rows: int) -> tuple[pd.DataFrame, str]:
             shown = table.nlargest(rows, amount)
             shown = shown[shown[amount] != 0] if shown[amount].any() else shown
             remark = f"The {len(shown)} of {len(table):,} rows with the largest {amount}."
-    is_estimates = not {"prediction", "bag", "column"} & set(table)
+    is_estimates = not {"prediction", "bag"} & set(table)
     text = {name: [_cell(value, name, is_estimates) for value in shown[name]] for name in shown}
     return pd.DataFrame(text, dtype=object), remark
 
@@ -162,12 +168,14 @@ def describe(result: Result) -> str:
         table = result.tables.get(name)
         if table is None or table.empty or (result.verb == "report") != (name == "runs"):
             continue
+        if name == "predictions" and result.verb != "predict":
+            continue
         if name == "runs":
             table = table[[key for key in result.summary["main_columns"] if key in table]]
-        text, remark = excerpt(table, TERMINAL_ROWS)
+        text, remark = excerpt(table, 10 if name == "predictions" else TERMINAL_ROWS)
         text = text.map(shorten, width=40).rename(columns=lambda column: shorten(column, 40))
         heading = ", ".join(filter(None, [name.replace("_", " "), loss_caveat(result, table)]))
-        body = text.to_string(index=False, max_cols=12)
+        body = text.to_string(index=False, max_cols=12, col_space=8)
         parts.append("\n".join(filter(None, [f"{heading.capitalize()}:", body, remark])))
     figures = headline(result)
     width = max((len(label) for label, _ in figures), default=0)

@@ -17,18 +17,20 @@ MAIN_FIGURES = ("loss", "loss_se", "uniform_loss", "accuracy", "extra_cost", "cu
 def merge(runs: Mapping[str, Result], notes: Sequence[str] = ()) -> Result:
     """Merge runs, given by the name of their folder."""
     settings = pd.DataFrame([_settings(run) for run in runs.values()], index=list(runs))
-    varied = [key for key in settings if settings[key].nunique(dropna=False) > 1]
+    differing = [key for key in settings if settings[key].nunique(dropna=False) > 1]
+    varied = [key for key in differing if not _follows_name(settings, key)]
     notes = list(notes)
     hashes = pd.Series([run.data_hash[:8] for run in runs.values()], index=settings.index)
     # Equal dataset settings with unequal hashes: a file changed between the runs.
     sources = settings.filter(regex=r"^(dataset\.|budget\.plan$|run$|data$|verb$)")
     if (hashes.groupby(sources.apply(lambda row: to_json(list(row)), axis=1)).nunique() > 1).any():
         settings["data_hash"] = hashes
+        differing.append("data_hash")
         varied.append("data_hash")
         notes.append("The data changed between some runs; the column data_hash tells them apart.")
     figures = pd.DataFrame([_scalars(run.summary) for run in runs.values()], index=list(runs))
-    table = settings[varied].join(figures.drop(columns=[*varied, "job"], errors="ignore"))
-    table = (table.sort_values(varied) if varied else table).reset_index(names="job")
+    table = settings[differing].join(figures.drop(columns=differing, errors="ignore"))
+    table = table.sort_values(varied, key=_comparable).reset_index(names="job")
     tables = {"runs": table}
     for name in STACKED:
         parts = {job: runs[job].tables[name] for job in table["job"] if name in runs[job].tables}
@@ -46,13 +48,25 @@ def merge(runs: Mapping[str, Result], notes: Sequence[str] = ()) -> Result:
         summary=_summary(table, varied),
         tables=tables,
         notes=(*notes, *said_by_all),
-        config={key: value for key, value in shared.items() if key not in varied},
+        config={key: value for key, value in shared.items() if key not in differing},
     )
 
 
 def _settings(run: Result) -> dict[str, Any]:
     flat = {"verb": run.verb, "version": run.version, **flatten(run.config)}
     return {key: _scalar(value) for key, value in flat.items()}
+
+
+def _follows_name(settings: pd.DataFrame, key: str) -> bool:
+    """Whether a setting differs only because the dataset, model or optimizer is another."""
+    name = f"{key.partition('.')[0]}.name"
+    if name == key or name not in settings:
+        return False
+    return bool((settings.groupby(name)[key].nunique(dropna=False) == 1).all())
+
+
+def _comparable(column: pd.Series) -> pd.Series:
+    return column.astype(str) if column.dtype == object else column
 
 
 def _scalar(value: Any) -> Any:

@@ -43,7 +43,9 @@ def plan(result: Result) -> Figure:
     part = _part(len(shown), len(table))
     if part and table["spend"].any():
         part += f", with {percent(shown['spend'].sum() / table['spend'].sum())} of the spend"
-    axes.set(title=f"The plan{part}", xlabel="units", xlim=(0, 1.1 * shown["units"].max() or 1))
+    axes.set(
+        title=f"Units by context{part}", xlabel="units", xlim=(0, 1.1 * shown["units"].max() or 1)
+    )
     axes.locator_params(axis="x", integer=bool((table["units"] % 1 == 0).all()))
     return figure
 

@@ -18,7 +18,12 @@ PAGE_COLUMNS = 24
 # Heading, explanation, plots and tables. A table that is not named here gets a section of its own.
 SECTIONS = (
     ("Runs", "", ("losses", "extra_costs", "shares"), ("runs",)),
-    ("The plan", "Units include those installed.", ("plan", "map"), ("plan", "purchases")),
+    (
+        "The plan",
+        "Units include any that are installed already.",
+        ("plan", "map"),
+        ("plan", "purchases"),
+    ),
     (
         "Cost to match",
         "Extra cost is how much more money an even spread needs to reach the same loss.",
@@ -29,7 +34,7 @@ SECTIONS = (
         "Comparison",
         "Differences are paired, against the first row. Under two standard errors is noise.",
         ("compare", "trials"),
-        ("compare", "plans", "trials"),
+        ("compare", "trials"),
     ),
     (
         "If the noise is lower",
@@ -39,6 +44,7 @@ SECTIONS = (
     ),
     ("One more unit", "", ("gains",), ("gains",)),
     ("Stability", "How far the plan moves when it is made again.", ("stability",), ("stability",)),
+    ("Every plan that was scored", "", (), ("plans",)),
     ("Training", "", ("curves",), ("curves",)),
     ("Predictions", "", ("predictions",), ("predictions",)),
 )
@@ -99,7 +105,7 @@ def _table(result: Result, name: str, runs_at: str) -> dict[str, Any]:
     if name == "runs":
         table, rows, file = table[result.summary["main_columns"]], len(table), "merged.csv"
     elif name == "sensitivity":  # the plot has the plans, which leaves one row a noise level
-        table = table.drop(columns=["context", "units", "share"]).drop_duplicates("noise")
+        table = table[["noise", "loss", "uniform_loss", "extra_cost", "cut_off"]].drop_duplicates()
     text, remark = excerpt(table.iloc[:, :PAGE_COLUMNS], rows)
     if table.shape[1] > PAGE_COLUMNS:
         remark += f" The first {PAGE_COLUMNS} of {table.shape[1]:,} columns."

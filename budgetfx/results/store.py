@@ -51,8 +51,8 @@ def find_finished(
     if not (folder / RESULTS).exists():
         return None
     stored = load(folder)
-    then, now = flatten(stored.config), flatten(json.loads(to_json(config)))
-    changed = [key for key in now | then if then.get(key) != now.get(key)]
+    then, now = flatten(stored.config), flatten(config)
+    changed = [key for key in now | then if to_json(then.get(key)) != to_json(now.get(key))]
     if stored.verb != verb:
         raise _taken(folder, f"of `{stored.verb}`")
     if changed:

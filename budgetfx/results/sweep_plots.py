@@ -25,8 +25,6 @@ BUDGET = "budget.total"
 def figures(result: Result) -> dict[str, Figure | None]:
     runs = result.tables["runs"]
     keys = [key for key in result.summary["varied"] if not key.endswith("seed")]
-    # A dataset's or a model's name stands for all the settings that only it has.
-    keys = [key for key in keys if runs[key].nunique() > 1]
     drawn: dict[str, Figure | None] = {}
     if "loss" in runs:
         drawn["losses"] = _against_budget(runs, keys) or _losses(runs, keys)
@@ -55,7 +53,7 @@ def _against_budget(runs: pd.DataFrame, keys: list[str]) -> Figure | None:
         axes.plot(means["loss"], "o-", color=colour, label=name)
         axes.plot(means["uniform_loss"], "--", color=colour)
         axes.plot(rows[BUDGET], rows["loss"], ".", color=colour, alpha=0.4)
-    axes.plot([], [], "--", color=GREY, label="uniform")
+    axes.plot([], [], "--", color=GREY if others else BLUE, label="uniform")
     log_axis(axes.xaxis)
     axes.legend(title=", ".join(others))
     axes.set(title="Loss against budget", xlabel="budget", ylabel="test loss, mean over seeds")

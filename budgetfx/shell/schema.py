@@ -5,13 +5,14 @@ import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass
+from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any, get_type_hints
 
 import yaml
 
 from budgetfx.data.catalog import DATASETS
-from budgetfx.errors import SettingError, suggest
+from budgetfx.errors import SettingError
 from budgetfx.shell import verbs
 from budgetfx.shell.values import convert
 
@@ -85,18 +86,20 @@ def typed(verb: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _unknown(verb: str, key: str, values: Mapping[str, Any], known: Mapping[str, Any]) -> str:
-    group, _, field = key.partition(".")
+    group, _, field = key.rpartition(".")
     choice = values.get(f"{group}.name") if group in CLASSES else None
     if choice == "auto":
         return f"{key} needs a chosen model; add one, such as model=mlp."
-    owner = f"{group}={choice}" if choice else f"`{verb}`"
-    siblings = [name.partition(".")[2] for name in known if name.startswith(f"{group}.")]
-    if field and siblings:
-        return f"{key} is not a setting of {owner}. {suggest(field, siblings)}"
-    if same := [name for name in known if name.endswith(f".{key}")]:
-        return f"{key} is not a setting of {owner}. Did you mean {same[0]!r}?"
-    groups = {name.partition(".")[0] for name in known}
-    return f"{key} is not a setting of {owner}. {suggest(key, [*known, *sorted(groups)])}"
+    # Compare the last parts alone: keys of one group look alike by their common start.
+    siblings = [name for name in known if name.startswith(f"{group}.")]
+    candidates = {name.rpartition(".")[2]: name for name in siblings or known}
+    if not siblings:
+        candidates |= {name.partition(".")[0]: name.partition(".")[0] for name in known}
+    near = get_close_matches(field, candidates, n=1, cutoff=0.6)
+    owner = f"{group}={choice}" if choice else verb
+    command = f"budgetfx {verb} {owner}" if choice else f"budgetfx {verb}"
+    advice = f"Did you mean {candidates[near[0]]}?" if near else f"See `{command} --help`."
+    return f"{key} is not a setting of {owner}. {advice}"
 
 
 def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
@@ -138,8 +141,7 @@ def as_yaml(verb: str, flat: Mapping[str, Any]) -> str:
 
 def _comment(owner: type | None, field: str) -> str:
     for base in filter(dataclasses.is_dataclass, owner.__mro__ if owner else ()):
-        if found := re.search(
-            rf"^    {field}: .*?(  # .*)$", inspect.getsource(base), re.MULTILINE
-        ):
+        pattern = rf"^    {field}: (?:.*= \(\n)?.*?(  # .*)$"
+        if found := re.search(pattern, inspect.getsource(base), re.MULTILINE):
             return found[1]
     return ""

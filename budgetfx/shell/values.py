@@ -13,7 +13,9 @@ from typing import Any, Union, get_args, get_origin
 from budgetfx.errors import SettingError
 
 # These name columns, and a column may be called null.
-COLUMN_KEYS = re.compile(r"dataset\.(target|ignore|keep|bag|context|features|time|site|value)")
+COLUMN_KEYS = re.compile(
+    r"dataset\.(target|ignore|keep|bag|context|features|categorical|time|site|value)"
+)
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 

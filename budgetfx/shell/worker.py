@@ -1,5 +1,6 @@
 """Run a sweep's job in a child process, so that even a crash or a kill spoils no other job."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -7,6 +8,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,8 @@ class Order:
 
 def carry_out(orders: Sequence[Order], index: int, threads: int | None) -> None:
     order = orders[index]
+    if multiprocessing.parent_process() is not None:  # one of joblib's workers
+        _follow_parent()
     # The child outlives the job, so that the next one finds the libraries imported.
     child = get_reusable_executor(1, initializer=_follow_parent, env=thread_limits(threads))
     try:
@@ -68,6 +72,7 @@ def _attempt(order: Order) -> str | None:
     return None
 
 
+@cache
 def _follow_parent() -> None:
     """End quietly on Ctrl-C, and when the parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -40,8 +40,8 @@ def test_extra_cost_is_an_interval_or_a_bound(make_result, cut_off, text):
 def test_long_plan_shows_its_largest_rows_and_says_so(make_result):
     text = repr(make_result([f"site{index}" for index in range(3000)]))
     assert "site2999" in text
-    assert "20 of 3,000 rows" in text
-    assert len(text.splitlines()) < 35
+    assert "30 of 3,000 rows" in text
+    assert len(text.splitlines()) < 45
 
 
 def test_names_cannot_drive_the_terminal(make_result):

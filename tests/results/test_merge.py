@@ -34,3 +34,11 @@ def test_runs_on_changed_data_are_told_apart(make_result):
     merged = merge({"a": make_result(data_hash="old"), "b": make_result(data_hash="new")})
     assert merged.summary["varied"] == ["data_hash"]
     assert "data changed" in merged.notes[0]
+
+
+def test_setting_that_comes_with_the_model_is_not_counted_as_varied(make_result):
+    models = [{"name": "linear"}, {"name": "mlp", "width": 32}]
+    configs = [{"model": model, "steps": steps} for model in models for steps in (None, 5)]
+    merged = merge({str(job): make_result(config=config) for job, config in enumerate(configs)})
+    assert merged.summary["varied"] == ["model.name", "steps"]
+    assert "model.width" in merged.tables["runs"]
