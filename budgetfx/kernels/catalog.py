@@ -4,7 +4,7 @@ Each radial kernel is a scale mixture of Gaussians, k(r) = E exp(-s^2 r^2 / 2), 
 a standard normal vector times s. The law of s stands beside the formula it belongs to.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,3 +56,11 @@ RADIAL = {
 }
 POLYNOMIAL = {"polynomial2": 2, "polynomial3": 3}  # (1 + <a, b> / width^2) ^ degree
 ITEM_KERNELS = (*RADIAL, *POLYNOMIAL)
+
+
+def follows_by_halving(widths: Sequence[float], index: int) -> bool:
+    """Whether to derive this width's values from the last one's, which is far cheaper.
+
+    Each halving multiplies rounding error by four, so every third width starts afresh.
+    """
+    return index % 3 > 0 and widths[index - 1] == 2 * widths[index]

@@ -1,6 +1,7 @@
 """Typed settings for kernel models of bags and distributions, and for `regress`."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from budgetfx.settings import require_choice, require_positive
 
 OUTER_KERNELS = ("auto", "linear", *RADIAL)
 MAX_FEATURES = 4096
+ItemKernel = Callable[[Any, Any], float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +34,7 @@ class KernelModel:
 class SetKernel(KernelModel):
     """The exact set kernel, whose work is quadratic in the number of items."""
 
-    kernel: Any = "gaussian"  # a name, or from Python a function of two items
+    kernel: str | ItemKernel = "gaussian"  # a name, or from Python a function of two items
 
     def __post_init__(self) -> None:
         super().__post_init__()

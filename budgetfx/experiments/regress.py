@@ -1,0 +1,203 @@
+"""Predict a label from each bag or belief: cross-validate beside baselines, then fit on all."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from budgetfx.data.aerosol import Aerosol
+from budgetfx.data.gaussians import LabelledBeliefs
+from budgetfx.errors import DataError, SettingError
+from budgetfx.experiments.findings import as_config
+from budgetfx.experiments.regress_folds import (
+    Fold,
+    HeldOut,
+    Task,
+    baselines,
+    deal,
+    kernel_method,
+    run_folds,
+    standard_error,
+)
+from budgetfx.experiments.regress_predict import column_names, prediction_table
+from budgetfx.experiments.regress_sizes import enough_items, size_grid, size_rows
+from budgetfx.kernels.inputs import Inputs, Samples
+from budgetfx.models.kernel_calibration import NORMAL_QUANTILE
+from budgetfx.models.kernel_embedding import resolve_model
+from budgetfx.models.kernel_regressor import MIN_ROWS, fit_regressor
+from budgetfx.models.kernel_settings import Regress, SetKernel
+from budgetfx.models.kernel_storage import flatten
+from budgetfx.results.result import Result, SavedModel
+
+PROTOCOL_REPEATS = 10
+
+
+def regress(
+    dataset: Any,
+    *,
+    model: Any = None,
+    regress: Regress = Regress(),
+    seed: int = 0,
+    device: str = "auto",
+    progress: bool = False,
+) -> Result:
+    """Return held-out losses, a model fitted on every bag, and how many items a bag needs."""
+    started = time.perf_counter()
+    if seed < 0:
+        raise SettingError(f"seed must be 0 or more, not {seed}.")
+    if not hasattr(dataset, "read"):
+        raise SettingError("`regress` takes dataset=bags, gaussians, entropy or aerosol.")
+    data, inputs, targets, ids = _read(dataset)
+    model = resolve_model(model, inputs)
+    from budgetfx.training.trainer import pick_device
+
+    task = Task(inputs, targets, data.loss == "log", seed, str(pick_device(device)))
+    protocol = isinstance(dataset, Aerosol)
+    folds = _folds(task, regress, protocol)
+    name = "set_kernel" if isinstance(model, SetKernel) else "fourier"
+
+    def shown(steps: Iterable[Any], what: str, total: int) -> Iterable[Any]:
+        return tqdm(steps, what, total, leave=False, disable=not progress)
+
+    methods = {name: kernel_method(task, model, len(folds)), **baselines(task)}
+    held_out = {
+        label: run_folds(task, methods.pop(label), shown(folds, label, len(folds)))
+        for label in list(methods)
+    }
+    fitted = fit_regressor(
+        inputs, targets, model, classes=task.classes, seed=seed, device=task.device
+    )
+    meta = {"outputs": list(data.outputs), "loss": data.loss, "reading": data.reading}
+    tables = {
+        "compare": _compare(task, held_out),
+        "folds": _fold_table(folds, held_out),
+        "predictions": _predictions(task, held_out[name], ids, meta),
+    }
+    summary = {
+        **_figures(task, held_out[name]),
+        "model": name,
+        "kernel": as_config(model.kernel),
+        **fitted.choices(),
+        "folds": regress.folds,
+        "repeats": len(folds) // regress.folds,
+        "bags": len(inputs),
+        "seed": seed,
+    }
+    notes = list(data.notes)
+    if protocol:
+        scores = 100 * np.sqrt(tables["folds"].query("method == @name")["loss"])
+        summary |= {"protocol_mean": float(scores.mean()), "protocol_sd": float(scores.std())}
+        notes.append(
+            f"100 x RMSE over {len(scores)} rotating folds is {scores.mean():.2f} ± "
+            f"{scores.std():.2f}. The published figure for MISR1 is 7.81 ± 1.64."
+        )
+    if isinstance(inputs, Samples):
+        summary["items"] = inputs.total
+        if regress.sizes and len(grid := size_grid(inputs)) > 1:
+            rows = shown(size_rows(task, model, inputs), "bag sizes", len(grid))
+            tables["bag_sizes"] = pd.DataFrame(list(rows))
+            enough, note = enough_items(tables["bag_sizes"], regress.tolerance)
+            summary |= enough
+            notes.append(note)
+    saved = None
+    if callable(model.kernel):
+        notes.append("A kernel function cannot be saved, so there is no model; use BagRegressor.")
+    else:
+        kind = name if name == "set_kernel" else "fourier_ridge"
+        plain, arrays = flatten(fitted)
+        saved = SavedModel(
+            kind if isinstance(inputs, Samples) else "gaussian_ridge",
+            meta | {"regressor": plain},
+            arrays,
+        )
+    return Result(
+        verb="regress",
+        summary=summary | {"seconds": time.perf_counter() - started},
+        tables=tables,
+        model=saved,
+        notes=tuple(notes),
+        config={
+            "dataset": {"name": type(dataset).__name__} | as_config(dataset),
+            "model": {"name": name} | as_config(model),
+            "regress": as_config(regress),
+            "seed": seed,
+            "device": device,
+        },
+        data_hash=dataset.fingerprint(),
+    )
+
+
+def _read(dataset: Any) -> tuple[Any, Inputs, Any, pd.Series]:
+    data = dataset.read()
+    if isinstance(data, LabelledBeliefs):
+        return data, data.beliefs, data.targets, pd.Series(data.rows, name="row")
+    return data, Samples.pooled(data.bags), data.bags.targets, pd.Series(data.bags.ids, name="bag")
+
+
+def _folds(task: Task, settings: Regress, protocol: bool) -> list[Fold]:
+    count, parts = len(task.inputs), settings.folds
+    if protocol and parts < 3:
+        raise SettingError(
+            "dataset=aerosol keeps a fold for validation; use regress.folds=3 or more."
+        )
+    if count < parts or count - (1 + protocol) * -(-count // parts) < MIN_ROWS:
+        raise DataError(
+            f"{count} labelled bags or rows are too few for regress.folds={parts}: each fold "
+            f"needs one to test and {MIN_ROWS} to train on."
+        )
+    usual = PROTOCOL_REPEATS if protocol else int(np.clip(1000 // count, 1, 5))
+    return deal(task, parts, settings.repeats or usual, rotate_validation=protocol)
+
+
+def _figures(task: Task, own: HeldOut) -> dict[str, Any]:
+    """Repeats are averaged within each bag first, so that standard errors count bags."""
+    loss, error = float(own.losses.mean()), standard_error(own.losses.mean(axis=0))
+    figures = {"loss": loss, "loss_se": error}
+    if own.first.std is None:
+        return figures | {"loss_name": "log loss", "accuracy": float(own.correct.mean())}
+    inside = np.abs(own.first.mean - task.targets) <= NORMAL_QUANTILE * own.first.std
+    return figures | {
+        "loss_name": "mean squared error",
+        "rmse": loss**0.5,
+        "rmse_se": error / (2 * loss**0.5) if loss else 0.0,
+        "coverage": float(inside.mean()),
+    }
+
+
+def _compare(task: Task, held_out: dict[str, HeldOut]) -> pd.DataFrame:
+    first, rows = next(iter(held_out.values())).losses.mean(axis=0), []
+    for method, result in held_out.items():
+        losses = result.losses.mean(axis=0)
+        rows.append(
+            {
+                "method": method,
+                "loss": losses.mean(),
+                "loss_se": standard_error(losses),
+                "seconds": result.seconds,
+                "difference": (losses - first).mean(),
+                "difference_se": standard_error(losses - first),
+                **({"accuracy": result.correct.mean()} if task.classes else {}),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _fold_table(folds: list[Fold], held_out: dict[str, HeldOut]) -> pd.DataFrame:
+    rows = [
+        (method, fold.repeat, fold.number, result.losses[fold.repeat, fold.test].mean())
+        for method, result in held_out.items()
+        for fold in folds
+    ]
+    return pd.DataFrame(rows, columns=["method", "repeat", "fold", "loss"])
+
+
+def _predictions(task: Task, own: HeldOut, ids: pd.Series, meta: dict[str, Any]) -> pd.DataFrame:
+    """Each bag's prediction by the model that did not see it, beside its label."""
+    if task.classes:
+        labels = pd.DataFrame({"label": np.array(meta["outputs"])[task.targets.argmax(axis=1)]})
+    else:
+        labels = pd.DataFrame(task.targets, columns=column_names(meta["outputs"], "label"))
+    return pd.concat([ids, prediction_table(own.first, meta), labels], axis=1)

@@ -1,0 +1,63 @@
+"""Apply the model of a `regress` run to new bags or beliefs."""
+
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from budgetfx.data.aerosol import read_misr
+from budgetfx.data.collected import read_bags
+from budgetfx.data.files import describe, fingerprint
+from budgetfx.data.gaussians import read_beliefs
+from budgetfx.data.names import counted
+from budgetfx.errors import DataError, ResultError
+from budgetfx.experiments.findings import as_config
+from budgetfx.experiments.predict import _named
+from budgetfx.kernels.inputs import Samples
+from budgetfx.models import kernel_storage
+from budgetfx.models.kernel_calibration import Prediction
+from budgetfx.results.result import Result
+
+KINDS = ("set_kernel", "fourier_ridge", "gaussian_ridge")
+
+
+def prediction_table(prediction: Prediction, meta: dict[str, Any]) -> pd.DataFrame:
+    if prediction.std is None:
+        return _named(np.log(np.maximum(prediction.mean, 1e-300)), meta)
+    spreads = pd.DataFrame(prediction.std, columns=column_names(meta["outputs"], "std"))
+    return pd.concat([_named(prediction.mean, meta), spreads], axis=1)
+
+
+def column_names(outputs: list[str], suffix: str) -> list[str]:
+    return [f"{name}_{suffix}" for name in outputs] if len(outputs) > 1 else [suffix]
+
+
+def predict_regression(run: Result, data: Any) -> Result:
+    """Return a prediction for each bag of `data`, or for each row if they are beliefs."""
+    started = time.perf_counter()
+    if run.model is None or run.model.kind not in KINDS:
+        raise ResultError("This run holds no model that this version of budgetfx can apply.")
+    meta = run.model.meta
+    model = kernel_storage.regressor(meta["regressor"] | run.model.arrays)
+    if run.model.kind == "gaussian_ridge":
+        beliefs, complete, notes = read_beliefs(meta["reading"], data)
+        if not complete.any():
+            raise DataError(f"{describe(data)} has no row with every mean and variance.")
+        table = prediction_table(model.predict(beliefs.take(complete)), meta)
+        table = table.set_axis(np.flatnonzero(complete)).reindex(range(len(beliefs)))
+        if lost := int((~complete).sum()):
+            notes.append(f"Left blank for lack of a value: {counted(lost, 'row')}.")
+    else:
+        source = read_misr(data) if describe(data).lower().endswith(".mat") else data
+        bags, notes = read_bags(meta["reading"], source)
+        table = prediction_table(model.predict(Samples.pooled(bags)), meta)
+        table.insert(0, "bag", bags.ids, allow_duplicates=True)
+    return Result(
+        verb="predict",
+        summary={"rows": len(table), "seconds": time.perf_counter() - started},
+        tables={"predictions": table},
+        notes=tuple(notes),
+        config={"run": run.config, "data": as_config(data)},
+        data_hash=fingerprint(data),
+    )

@@ -1,0 +1,136 @@
+"""What kernel models take: distributions, known by a sample or by their Gaussian moments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetfx.problem import Array, Bags
+
+BLOCK_ITEMS = 256  # rows of a tile, which must stay in cache
+SCALING_ITEMS = 200_000
+
+
+def ranks(sizes: Array) -> Array:
+    """Return 0 .. size - 1 for each size in turn."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Ragged bags as windows on one array, so that choosing bags copies no items."""
+
+    items: Array  # items x features, or a vector of objects for a kernel given as a function
+    starts: Array  # bags
+    sizes: Array  # bags, each at least 1
+
+    @classmethod
+    def of(cls, items: Array, sizes: Array) -> "Samples":
+        """Return bags whose items follow one another."""
+        sizes = np.asarray(sizes, dtype=np.int64)
+        return cls(items, np.cumsum(sizes) - sizes, sizes)
+
+    @classmethod
+    def pooled(cls, bags: Bags) -> "Samples":
+        """Pool each bag's contexts. Where there are several, an item's context is a feature."""
+        items, (count, contexts) = bags.items, bags.sizes.shape
+        if contexts > 1:
+            context = np.repeat(np.tile(np.arange(contexts), count), bags.sizes.ravel())
+            items = np.hstack([items, context[:, None] == np.arange(contexts)])
+        return cls.of(items, bags.sizes.sum(axis=1))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def take(self, bags: Array | slice) -> "Samples":
+        return Samples(self.items, self.starts[bags], self.sizes[bags])
+
+    def positions(self) -> Array:
+        return np.repeat(self.starts, self.sizes) + ranks(self.sizes)
+
+    def thin(self, size: int | Array, rng: np.random.Generator) -> "Samples":
+        """Keep at most `size` items of each bag, drawn without replacement."""
+        kept = np.minimum(self.sizes, size)
+        shuffled = np.argsort(np.repeat(np.arange(len(self)), self.sizes) + rng.random(self.total))
+        chosen = shuffled[ranks(self.sizes) < np.repeat(kept, self.sizes)]
+        return Samples.of(self.items[self.positions()[chosen]], kept)
+
+    @property
+    def total(self) -> int:
+        return int(self.sizes.sum())
+
+    def blocks(self) -> Iterator[tuple[Array, Array]]:
+        """Yield (bag of each piece, positions as pieces x length), about BLOCK_ITEMS at a time.
+
+        Bags are cut into pieces and pieces of one length go together, so a sum over a bag's items
+        is a sum over an axis, with no padding, however ragged the bags are.
+        """
+        counts = -(-self.sizes // BLOCK_ITEMS)
+        owners, offsets = np.repeat(np.arange(len(self)), counts), ranks(counts) * BLOCK_ITEMS
+        lengths = np.minimum(self.sizes[owners] - offsets, BLOCK_ITEMS)
+        starts = self.starts[owners] + offsets
+        for length in np.unique(lengths):
+            pieces, step = np.flatnonzero(lengths == length), BLOCK_ITEMS // length
+            for first in range(0, len(pieces), step):
+                block = pieces[first : first + step]
+                yield owners[block], starts[block, None] + np.arange(length)
+
+    def means(self) -> Array:
+        sums = np.zeros((len(self), self.items.shape[1]))
+        for owners, positions in self.blocks():
+            np.add.at(sums, owners, self.items[positions].sum(axis=1, dtype=float))
+        return sums / self.sizes[:, None]
+
+    def location(self) -> tuple[Array, Array]:
+        """Return each feature's centre and standard deviation."""
+        stride = -(-self.total // SCALING_ITEMS) | 1
+        return trimmed_moments(self.items[self.positions()[::stride]])
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """Gaussian distributions."""
+
+    mean: Array  # rows x features
+    covariance: Array  # rows x features if diagonal, or rows x features x features
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def take(self, rows: Array | slice) -> "Beliefs":
+        return Beliefs(self.mean[rows], self.covariance[rows])
+
+    @property
+    def sizes(self) -> Array:
+        """An exact distribution is a bag without end."""
+        return np.full(len(self), np.inf)
+
+    def means(self) -> Array:
+        return self.mean
+
+    def location(self) -> tuple[Array, Array]:
+        """Return each feature's centre and standard deviation, within and between beliefs."""
+        full = self.covariance.ndim == 3
+        variance = np.diagonal(self.covariance, axis1=1, axis2=2) if full else self.covariance
+        centre, between = trimmed_moments(self.mean)
+        # The median, because a few nearly flat beliefs would swamp a mean.
+        return centre, np.sqrt(between**2 + np.median(variance, axis=0))
+
+
+Inputs = Samples | Beliefs
+
+
+def trimmed_moments(points: Array) -> tuple[Array, Array]:
+    """Return means and standard deviations, with the outer 1% of each column pulled in.
+
+    One wild value would otherwise squeeze the rest of its column into a point.
+    """
+    points = points.astype(float)
+    low, high = np.quantile(points, [0.005, 0.995], axis=0, method="nearest")
+    points = np.where(high > low, np.clip(points, low, high), points)
+    return points.mean(axis=0), np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 0)
+
+
+def inverse_or_zero(scale: Array) -> Array:
+    """Return the factors that standardise columns; a column that never varied is switched off."""
+    return np.divide(1, scale, out=np.zeros(len(scale)), where=scale > 0)

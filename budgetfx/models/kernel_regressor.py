@@ -1,0 +1,174 @@
+"""Ridge regression on mean embeddings, from tuning to a saved model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from budgetfx.errors import DataError
+from budgetfx.kernels.fourier import point_features
+from budgetfx.kernels.frequencies import draw_frequencies
+from budgetfx.kernels.inputs import Inputs, Samples
+from budgetfx.models.kernel_calibration import Calibration, Prediction
+from budgetfx.models.kernel_embedding import Embedding, Ladder
+from budgetfx.models.kernel_ridge import Design, Moments, Ridge, RidgeFit
+from budgetfx.models.kernel_search import Candidate, Outer, search
+from budgetfx.models.kernel_settings import Fourier, SetKernel
+from budgetfx.problem import Array
+
+SEARCH_ROWS = 1000  # beyond this, kernels are chosen on a random subset
+SCORED_ROWS = 4000  # rows whose leave-one-out errors choose the penalty of a streamed fit
+BATCH_ROWS = 2048
+THINNED_BAGS = 200
+THINNED_SIZES = (1, 4, 16, 64, 256, 1024)
+MIN_ROWS = 3
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """From inputs to the design of the ridge regression."""
+
+    embedding: Embedding
+    width: float
+    outer: Outer
+    reference: Samples | Array | None = None  # the training rows, in the dual
+    reference_norms: Array | None = None
+    outer_frequencies: Array | None = None  # the second stage of Fourier features, in the primal
+
+    def design(self, inputs: Inputs) -> Design:
+        if self.reference is None or self.reference_norms is None:
+            return Design(self.second_stage(self.embedding.vectors(inputs, [self.width])[0]))
+        products, norms = self.embedding.against(inputs, self.reference, self.width)
+        return self.outer.design(products, norms, self.reference_norms)
+
+    def second_stage(self, vectors: Array) -> Array:
+        if self.outer_frequencies is None:
+            return vectors
+        return point_features(vectors, self.outer_frequencies)
+
+
+@dataclass(frozen=True)
+class KernelRegressor:
+    """A fitted model."""
+
+    features: FeatureMap
+    ridge: Ridge
+    calibration: Calibration
+
+    def predict(self, inputs: Inputs) -> Prediction:
+        parts = [self.ridge.predict(self.features.design(inputs.take(b))) for b in batches(inputs)]
+        mean, variance = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return self.calibration.apply(mean, variance, inputs.sizes)
+
+    def choices(self) -> dict[str, Any]:
+        """Return what was chosen, under the names of the settings that would fix it."""
+        outer, penalties = self.features.outer, (self.ridge.ridges / self.ridge.count).tolist()
+        return {
+            "width": self.features.width,
+            "outer": outer.kernel,
+            "outer_width": None if outer.kernel == "linear" else outer.width,
+            "penalty": penalties[0] if len(penalties) == 1 else penalties,
+        }
+
+
+def calibrate(fit: RidgeFit, sizes: Array, classes: bool) -> Calibration:
+    """Return a calibration for new bags of the sizes that the scored ones have."""
+    return Calibration.fit(*fit.left_out(), sizes, fit.targets, classes)
+
+
+def batches(inputs: Inputs) -> Iterator[slice]:
+    return (slice(at, at + BATCH_ROWS) for at in range(0, len(inputs), BATCH_ROWS))
+
+
+def fit_regressor(
+    inputs: Inputs,
+    targets: Array,
+    model: SetKernel | Fourier,
+    *,
+    classes: bool = False,
+    seed: int = 0,
+    device: str = "cpu",
+) -> KernelRegressor:
+    """Tune, fit and calibrate; `targets` is rows x outputs, one-hot for classes."""
+    features, fit, scored = tune(inputs, targets, model, seed=seed, device=device)
+    seen = inputs.take(scored)
+    cases = [(*fit.left_out(), seen.sizes, fit.targets)]
+    if isinstance(seen, Samples):
+        # Small bags are imitated by drawing from large ones. A draw can lose the one item that
+        # decides a class, so for classes only sizes that the data lack are imitated.
+        rng = np.random.default_rng(seed)
+        for size in THINNED_SIZES:
+            larger = np.flatnonzero(seen.sizes >= 2 * size)
+            if len(larger) and not (classes and size >= seen.sizes.min()):
+                rows = rng.permutation(larger)[:THINNED_BAGS]
+                thinned = seen.take(rows).thin(size, rng)
+                left_out = fit.predict_without(rows, features.design(thinned))
+                cases.append((*left_out, thinned.sizes, fit.targets[rows]))
+    mean, variance, sizes, truth = (np.concatenate(part) for part in zip(*cases, strict=True))
+    return KernelRegressor(
+        features, fit.ridge, Calibration.fit(mean, variance, sizes, truth, classes)
+    )
+
+
+def tune(
+    inputs: Inputs,
+    targets: Array,
+    model: SetKernel | Fourier,
+    *,
+    seed: int,
+    device: str,
+) -> tuple[FeatureMap, RidgeFit, Array]:
+    """Return the chosen features, their fit, and the rows for which it has left-out errors."""
+    if len(inputs) < MIN_ROWS:
+        raise DataError(f"Fitting needs at least {MIN_ROWS} bags, and there are {len(inputs)}.")
+    rng = np.random.default_rng([seed, 1])
+    embedding = Embedding.fit(inputs, model, seed, device)
+    widths, order = embedding.widths(model), rng.permutation(len(inputs))
+    searched = np.sort(order[:SEARCH_ROWS])
+    grams = Ladder(embedding, inputs.take(searched), widths)
+    candidates = search(grams, targets[searched], model)
+    best, width = candidates[0], widths[candidates[0].index]
+    if len(inputs) > SEARCH_ROWS:
+        if isinstance(model, Fourier):
+            scored = np.sort(order[:SCORED_ROWS])
+            # A second stage is only approximate, so a linear runner-up may yet beat it.
+            close = [best] + [
+                each
+                for each in candidates[1:]
+                if each.outer.kernel == "linear" and each.fit.error < best.fit.error + 0.25
+            ]
+            maps = [_two_stages(embedding, widths, each, model, rng) for each in close]
+            fits = [_stream(each, inputs, targets, scored, model.penalty) for each in maps]
+            at = int(np.argmin([fit.error for fit in fits]))
+            return maps[at], fits[at], scored
+        grams = Ladder(embedding, inputs, [width])
+        fixed = replace(model, outer=best.outer.kernel, outer_width=best.outer.width)
+        best = search(grams, targets, fixed)[0]
+    norms = np.diagonal(grams[best.index]).copy()
+    features = FeatureMap(embedding, width, best.outer, embedding.reference(inputs, width), norms)
+    return features, best.fit, np.arange(len(inputs))
+
+
+def _two_stages(
+    embedding: Embedding,
+    widths: list[float],
+    candidate: Candidate,
+    model: Fourier,
+    rng: np.random.Generator,
+) -> FeatureMap:
+    outer, frequencies = candidate.outer, None
+    if outer.kernel != "linear" and embedding.frequencies is not None:
+        dimension = 2 * embedding.frequencies.shape[1]
+        frequencies = draw_frequencies(outer.kernel, dimension, model.outer_features // 2, rng)
+        frequencies /= outer.width * outer.unit
+    return FeatureMap(embedding, widths[candidate.index], outer, outer_frequencies=frequencies)
+
+
+def _stream(
+    features: FeatureMap, inputs: Inputs, targets: Array, scored: Array, penalty: float | None
+) -> RidgeFit:
+    moments, kept = Moments(targets), np.isin(np.arange(len(inputs)), scored)
+    for batch in batches(inputs):
+        moments.add(features.design(inputs.take(batch)).values, kept[batch])
+    return moments.path().fit(penalty)
