@@ -1,6 +1,7 @@
 """The best plan for a linear model: fixed costs, whole units and wide tables included."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,11 @@ def _choose_sites(relaxed: convex.Point, market: Market) -> convex.Point:
     ranked = np.argsort(-relaxed.units * market.cost * optional, kind="stable")
     sizes = np.unique(np.geomspace(1, max(1, (optional & (relaxed.units > 0)).sum()), 12).round())
     affordable = spread(market, relaxed.units * market.cost) > 0
-    starts = [[], np.flatnonzero(optional & affordable), *(ranked[: int(n)] for n in sizes)]
+    starts: list[Any] = [
+        [],
+        np.flatnonzero(optional & affordable),
+        *(ranked[: int(n)] for n in sizes),
+    ]
     sites = best_of([frozenset(int(i) for i in start if optional[i]) for start in starts])
     while True:
         point = tried[sites]

@@ -81,7 +81,7 @@ def within_budget(market: Market, units: Array) -> Array:
     units = np.clip(units, market.lower, market.upper)
     excess = market.spend(units).sum() - market.total
     if excess > 0 and (bought := market.cost @ (units - market.lower)) > 0:
-        units = market.lower + (units - market.lower) * max(0.0, 1 - 2 * excess / bought)
+        units = market.lower + (units - market.lower) * max(0.0, 1 - excess / bought - 1e-15)
     return units
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from budgetfx.experiments.findings import conclude, plans_table
-from budgetfx.experiments.study import Study
+from budgetfx.experiments.study import Outcome, Study
 from budgetfx.problem import Dataset
 from budgetfx.results.result import Result
 from budgetfx.settings import Budget, Compare, Optimizer
@@ -28,7 +28,8 @@ def compare(
     """Return each method's test loss, its paired difference from the first, and its time."""
     setup = Setup(optimizer=optimizer, seed=seed, device=device, progress=progress)
     study = Study(dataset, model, budget, setup)
-    outcomes, seconds = {}, []
+    outcomes: dict[str, Outcome] = {}
+    seconds = []
     for method in dict.fromkeys([budget.method, *compare.methods, "uniform"]):
         started = time.perf_counter()
         outcomes |= study.run([method])

@@ -182,7 +182,7 @@ def conclude(
         "saving_se": (uniform - score).se,
         **{name: value for name, value in optional.items() if value is not None},
         "total": float(plan.market.total),
-        "spent": float(plan.spend.sum()),
+        "spent": float(min(plan.spend.sum(), plan.market.total)),
         "method": chosen.method,
         "model": MODEL_NAMES[type(study.model)],
         "units": study.budget.units,

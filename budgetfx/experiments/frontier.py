@@ -42,7 +42,7 @@ def budget_grid(market: Market, match: Match) -> Array:
         # Where it is near, take a budget that divides evenly: it needs one fit instead of many.
         lap = market.cost[market.upper > market.lower].sum()
         even = lap * np.round(totals / lap)
-        near = np.abs(even / totals - 1) < 0.1
+        near = np.abs(even / totals - 1) < 0.15
         totals[1:-1] = np.where(near, even, totals)[1:-1]
     totals = snapped(market, totals)
     return np.sort(np.append(totals[~np.isclose(totals, market.total)], market.total))
@@ -54,7 +54,11 @@ class Curve:
 
     outcomes: Sequence[Outcome]
     anchor: int  # the position of the study's own budget
-    limited_by_data: bool
+    limited_by_data: bool  # it stops where most stored bags cannot supply the plan
+
+    @property
+    def own(self) -> Outcome:
+        return self.outcomes[self.anchor]
 
     @property
     def budgets(self) -> Array:
@@ -66,18 +70,20 @@ class Curve:
         return extra_cost(self.budgets, scores, self.anchor, score, rng)
 
 
-def trace(study: Study, own: Outcome, grid: Array) -> Curve:
-    """Extend an outcome to every budget, stopping once most stored bags cannot supply the plan."""
-    others = [float(total) for total in grid if total != study.market.total]
-    allocations = study.allocate(own.method, others)
-    scores = study.score(allocations) if others else []
-    outcomes = [Outcome(own.method, *pair) for pair in zip(allocations, scores, strict=True)]
-    anchor = int(np.searchsorted(grid, study.market.total))
-    outcomes.insert(anchor, own)
-    short = [
-        i for i, one in enumerate(outcomes) if i > anchor and (one.score.short or 0) > MOST_BAGS
-    ]
-    return Curve(outcomes[: min(short, default=len(outcomes))], anchor, bool(short))
+def trace(study: Study, methods: Sequence[str], match: Match) -> dict[str, Curve]:
+    """Run the methods and uniform over the range of budgets, with the final fits in one stack."""
+    grid, own = budget_grid(study.market, match), study.market.total
+    totals = {
+        method: grid if method == "uniform" or (match.curves and method != "fixed") else [own]
+        for method in (*methods, "uniform")
+    }
+    curves = {}
+    for method, outcomes in study.sweep(totals).items():
+        anchor = int(np.searchsorted(totals[method], own))
+        short = [(outcome.score.short or 0) > MOST_BAGS for outcome in outcomes]
+        end = next((i for i in range(anchor + 1, len(short)) if short[i]), len(short))
+        curves[method] = Curve(outcomes[:end], anchor, limited_by_data=end < len(short))
+    return curves
 
 
 def least_budget(study: Study, method: str, wanted: float) -> tuple[Outcome | None, dict[str, Any]]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from budgetfx.errors import SettingError
 from budgetfx.experiments.findings import conclude, plan_table, plans_table
-from budgetfx.experiments.frontier import Curve, budget_grid, least_budget, trace
+from budgetfx.experiments.frontier import Curve, least_budget, trace
 from budgetfx.experiments.study import Outcome, Study
 from budgetfx.problem import Dataset
 from budgetfx.results.result import Result
@@ -36,14 +36,8 @@ def match(
         raise SettingError("match.loss searches over budgets, which a fixed plan cannot follow.")
     setup = Setup(optimizer=optimizer, seed=seed, device=device, progress=progress)
     study = Study(dataset, model, budget, setup)
-    outcomes = study.run([budget.method, *match.methods, "uniform"])
-    grid = budget_grid(study.market, match)
-    curves = {
-        method: trace(study, outcome, grid)
-        if method == "uniform" or (match.curves and method != "fixed")
-        else Curve([outcome], 0, False)
-        for method, outcome in outcomes.items()
-    }
+    curves = trace(study, [budget.method, *match.methods], match)
+    outcomes = {method: curve.own for method, curve in curves.items()}
     uniform = curves["uniform"]
     rows = [_matched(study, uniform, outcome) for outcome in outcomes.values()]
     tables = {
@@ -121,7 +115,7 @@ def _sensitivity(study: Study, outcome: Outcome, uniform: Curve, match: Match) -
         matched = _matched(study, uniform, outcome)
         return plan_table(outcome.plan).assign(
             noise=study.problem.assumed_noise,
-            uniform_loss=uniform.outcomes[uniform.anchor].score.loss,
+            uniform_loss=uniform.own.score.loss,
             **{key: matched[key] for key in ("loss", "extra_cost", "cut_off")},
         )
 
@@ -129,7 +123,6 @@ def _sensitivity(study: Study, outcome: Outcome, uniform: Curve, match: Match) -
     for factor in QUIETER:
         dataset: Any = study.dataset
         quieter = study.again(dataset=replace(dataset, noise=dataset.noise * factor))
-        outcomes = quieter.run([outcome.method, "uniform"])
-        curve = trace(quieter, outcomes["uniform"], budget_grid(quieter.market, match))
-        parts.append(rows(quieter, outcomes[outcome.method], curve))
+        curves = trace(quieter, [outcome.method], replace(match, curves=False))
+        parts.append(rows(quieter, curves[outcome.method].own, curves["uniform"]))
     return pd.concat(parts, ignore_index=True)

@@ -1,7 +1,7 @@
 """One problem with one learner: where allocators are run and their plans are scored."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -57,10 +57,12 @@ class Study:
         setup = self.setup if seed is None else replace(self.setup, seed=seed)
         return Study(dataset or self.dataset, self.model, self.given_budget, setup)
 
-    def allocate(self, method: str, totals: Sequence[float] | None = None) -> list[Allocation]:
+    def allocate(self, method: str, totals: Iterable[float] | None = None) -> list[Allocation]:
         if method == "fixed" and self.budget.plan is None:
             raise SettingError("The method `fixed` needs budget=fixed and budget.plan=FILE.")
-        markets = [self.market] if totals is None else [self.market.at(total) for total in totals]
+        markets = (
+            [self.market] if totals is None else [self.market.at(float(total)) for total in totals]
+        )
         allocator: Allocator = import_module(f"budgetfx.allocation.{method}").allocate
         return allocator(self.learner, markets, self.budget) if markets else []
 
@@ -75,11 +77,16 @@ class Study:
         ends = np.cumsum([len(allocation.plans) for allocation in allocations])[:-1]
         return [Score.mean([scores[i] for i in part]) for part in np.split(position, ends)]
 
-    def run(self, methods: Sequence[str]) -> dict[str, Outcome]:
-        """Each method at the study's budget, with the final fits in one stack."""
-        allocations = {method: self.allocate(method)[0] for method in dict.fromkeys(methods)}
-        scores = self.score(list(allocations.values()))
+    def sweep(self, totals: Mapping[str, Iterable[float]]) -> dict[str, list[Outcome]]:
+        """Each method at its budgets, with all the final fits in one stack."""
+        allocations = {method: self.allocate(method, own) for method, own in totals.items()}
+        scores = iter(self.score([one for own in allocations.values() for one in own]))
         return {
-            method: Outcome(method, allocation, score)
-            for (method, allocation), score in zip(allocations.items(), scores, strict=True)
+            method: [Outcome(method, allocation, next(scores)) for allocation in own]
+            for method, own in allocations.items()
         }
+
+    def run(self, methods: Sequence[str]) -> dict[str, Outcome]:
+        """Each method at the study's own budget."""
+        swept = self.sweep(dict.fromkeys(methods, (self.market.total,)))
+        return {method: outcome for method, (outcome,) in swept.items()}

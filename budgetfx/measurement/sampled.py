@@ -91,7 +91,7 @@ class Sampler:
             flat = items.reshape(-1, items.shape[-1])
             values = self.statistic(flat, np.full(len(flat), context)).reshape(*items.shape[:2], -1)
             held = places < self.draws.available[:, context, None]
-            for i, place in enumerate(places):
+            for i, place in enumerate(places.tolist()):
                 total = total + values[:, i] * held[:, i, None]
                 if self._spare > 0:  # a search asks for the counts in between next
                     known[place + 1], self._spare = total, self._spare - 1
@@ -100,7 +100,7 @@ class Sampler:
 
 
 def observe_collected(bags: Bags, statistic: Statistic, wanted: Array) -> tuple[Array, Array]:
-    """Return sums and counts. Items beyond the plan sharpen a mean, but do not add to its weight."""
+    """Return sums and counts. Items beyond the plan sharpen a mean, but add no weight."""
     draws = StoredDraws(bags, 1, np.random.default_rng(0))
     sums, held = Sampler(draws, statistic).observe(np.where(wanted > 0, np.inf, 0))
     counts = np.minimum(held, wanted).astype(np.float32)

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
-from torch.nn.functional import silu
+from torch.nn.functional import hardswish
 
 Parameters = dict[str, Tensor]
 
@@ -14,23 +14,23 @@ def layers(name: str, sizes: list[int], generator: torch.Generator, *, silent: b
     parameters = {}
     for i, (inputs, outputs) in enumerate(pairwise(sizes)):
         gain = 0.0 if silent and i == len(sizes) - 2 else 1.0
-        weight = torch.randn(1, inputs, outputs, generator=generator) / inputs**0.5
+        weight = torch.randn(1, outputs, inputs, generator=generator) / inputs**0.5
         parameters[f"{name}_weight{i}"] = gain * weight
-        parameters[f"{name}_bias{i}"] = gain * 0.2 * torch.randn(1, 1, outputs, generator=generator)
+        parameters[f"{name}_bias{i}"] = gain * 0.2 * torch.randn(1, outputs, 1, generator=generator)
     return parameters
 
 
-def forward(
-    parameters: Parameters, name: str, inputs: Tensor, shift: Tensor | None = None
-) -> Tensor:
-    """(stack, rows, inputs) -> (stack, rows, outputs); `shift` replaces the first bias."""
-    bias = parameters[f"{name}_bias0"] if shift is None else shift
-    values = torch.baddbmm(bias, inputs, parameters[f"{name}_weight0"])
-    i = 1
+def forward(parameters: Parameters, name: str, inputs: Tensor) -> Tensor:
+    """(stack, rows, inputs) -> (stack, rows, outputs).
+
+    Inside, rows run along the last axis: a batched product with one output is then several times
+    faster. Hardswish fits as well as SiLU here, at a fifth of the cost.
+    """
+    values, i = inputs.mT, 0
     while (weight := parameters.get(f"{name}_weight{i}")) is not None:
-        values = torch.baddbmm(parameters[f"{name}_bias{i}"], silu(values), weight)
-        i += 1
-    return values
+        bias = parameters[f"{name}_bias{i}"]
+        values, i = torch.baddbmm(bias, weight, hardswish(values) if i else values), i + 1
+    return values.mT
 
 
 def repeated(parameters: Parameters, count: int) -> Parameters:

@@ -23,30 +23,32 @@ def initial(
     width = model.statistics + 1
     # Items of a few features need no wide encoder, and one would overfit a small survey.
     hidden = min(model.width, 24 + 4 * features)
-    encoder = mlp.layers("encoder", [features, hidden, hidden // 2, width], generator, silent=False)
-    encoder["encoder_bias0"] = encoder["encoder_bias0"].repeat(1, contexts, 1)  # one per context
+    encoder = mlp.layers(
+        "encoder", [features + contexts, hidden, hidden // 2, width], generator, silent=False
+    )
     sizes = [width + contexts * (width + 1), model.head_width, model.head_width, outputs]
     return encoder | mlp.layers("head", sizes, generator, silent=True)
 
 
 def encode(parameters: Parameters, scaling: Scaling, items: Array, contexts: Array) -> Tensor:
-    """(items, features) -> (stack, items, statistics + 1)."""
-    biases = parameters["encoder_bias0"]
-    stack, count = biases.shape[:2]
+    """(items, features) -> (stack, items, statistics + 1). The encoder is told each context."""
+    first = parameters["encoder_weight0"]
+    features, count = items.shape[1], first.shape[2] - items.shape[1]
     # Items of all zeros are alike, so one for each context stands for them.
     filled = items.any(axis=1)
-    distinct = np.concatenate([np.zeros((count, items.shape[1]), items.dtype), items[filled]])
-    owners = np.concatenate([np.arange(count), contexts[filled]])
     source = np.where(filled, np.cumsum(filled) + count - 1, contexts)
+    owners = np.concatenate([np.arange(count), contexts[filled]])
+    distinct = np.concatenate([np.zeros((count, features), items.dtype), items[filled]])
     distinct -= scaling.centre.astype(items.dtype)
-    distinct /= scaling.scale.astype(items.dtype)
+    inputs = np.zeros((len(owners), features + count), np.float32)
+    np.divide(distinct, scaling.scale.astype(items.dtype), out=inputs[:, :features])
+    inputs[np.arange(len(owners)), features + owners] = 1
 
-    inputs = torch.as_tensor(distinct, dtype=torch.float32, device=biases.device)
-    shift = biases.index_select(1, torch.as_tensor(owners, device=biases.device))
-    values = mlp.forward(parameters, "encoder", inputs.expand(stack, -1, -1), shift)
+    stacked = torch.as_tensor(inputs, device=first.device).expand(len(first), -1, -1)
+    values = mlp.forward(parameters, "encoder", stacked)
     weight = softplus(values[..., -1:])
     statistic = torch.cat([weight * values[..., :-1], weight], dim=-1)
-    return statistic.index_select(1, torch.as_tensor(source, device=biases.device))
+    return statistic.index_select(1, torch.as_tensor(source, device=first.device))
 
 
 def head_inputs(sums: Tensor, counts: Tensor) -> Tensor:

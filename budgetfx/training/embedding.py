@@ -30,7 +30,7 @@ SHARPNESS = np.geomspace(1, 40, 9)  # turns least-squares scores of classes into
 
 
 def embed(frequencies: Array, scaling: Scaling, items: Array, contexts: Array) -> Array:
-    """A constant, the features themselves, and their sines and cosines, each part of norm near 1."""
+    """A constant, the features, and their sines and cosines, each part of norm near 1."""
     scaled = scaling.apply(items).astype(np.float32)
     phases = scaled @ frequencies
     waves = np.hstack([np.cos(phases), np.sin(phases)]) / np.float32(phases.shape[1] ** 0.5)

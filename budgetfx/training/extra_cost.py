@@ -1,10 +1,10 @@
 """The budget that an even split needs to reach a loss, read off its curve."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import ndtri, stdtrit
 
 from budgetfx.problem import Array
@@ -23,26 +23,38 @@ class ExtraCost:
     cut_off: str  # "", "more than" or "less than"
 
 
+def _falling(values: Array) -> Array:
+    """Isotonic regression of many short curves at once, by the min-max formula on run means."""
+    count = values.shape[-1]
+    totals = np.cumsum(np.insert(values, 0, 0, axis=-1), axis=-1)
+    fitted = np.empty_like(values)
+    for i in range(count):
+        first, last = np.arange(i + 1)[:, None], np.arange(i + 1, count + 1)[None]
+        means = (totals[..., last] - totals[..., first]) / (last - first)
+        fitted[..., i] = means.max(axis=-1).min(axis=-1)
+    return fitted
+
+
 def monotone(losses: Array, anchor: int) -> Array:
-    """The nearest falling curve that keeps its value at `anchor`, the plan's own budget."""
-    before, after = (
-        isotonic_regression(part, increasing=False).x if len(part) else part
-        for part in (losses[:anchor], losses[anchor + 1 :])
+    """The nearest falling curves that keep their values at `anchor`, the plan's own budget."""
+    before, held, after = np.split(losses, [anchor, anchor + 1], axis=-1)
+    parts = np.maximum(_falling(before), held), held, np.minimum(_falling(after), held)
+    return np.concatenate(parts, axis=-1)
+
+
+def log_ratios(budgets: Array, curves: Array, anchor: int, losses: Array) -> Array:
+    """Log of (budget where each curve meets its loss) / (anchor's); infinite if it never does."""
+    positions = np.log(budgets / budgets[anchor])
+    heights = np.log(np.maximum(monotone(curves, anchor), 1e-300))
+    heights -= np.log(np.maximum(losses, 1e-300))[:, None]
+    after = np.argmax(heights <= 0, axis=1)
+    before, each = np.maximum(after - 1, 0), np.arange(len(losses))
+    above, below = heights[each, before], heights[each, after]
+    met = positions[before] + (positions[after] - positions[before]) * above / np.maximum(
+        above - below, 1e-12
     )
-    held = losses[anchor : anchor + 1]
-    return np.concatenate([np.maximum(before, held), held, np.minimum(after, held)])
-
-
-def log_ratio(budgets: Array, losses: Array, anchor: int, loss: float) -> float:
-    """Log of (budget where the curve meets `loss`) / (anchor's); infinite if it never does."""
-    if np.isclose(loss, losses[anchor], rtol=1e-9, atol=0):
-        return 0.0
-    curve = np.log(np.maximum(monotone(losses, anchor), 1e-300))
-    level, positions = np.log(max(loss, 1e-300)), np.log(budgets / budgets[anchor])
-    if not curve[-1] <= level <= curve[0]:
-        return np.inf if level < curve[-1] else -np.inf
-    reached = max(1, int(np.argmax(curve <= level)))
-    return float(np.interp(level, curve[[reached, reached - 1]], positions[[reached, reached - 1]]))
+    special = [np.abs(heights[:, anchor]) < 1e-9, heights[:, -1] > 0, heights[:, 0] < 0]
+    return np.select(special, [0, np.inf, -np.inf], met)
 
 
 def extra_cost(
@@ -52,7 +64,7 @@ def extra_cost(
     sums, blocks = np.stack([score.sums for score in (*uniform, plan)]), len(plan.rows)
     weights = rng.multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
     losses = np.vstack([np.ones(blocks), weights]) @ sums.T  # a common divisor would cancel
-    estimate, *resampled = (log_ratio(budgets, row[:-1], anchor, row[-1]) for row in losses)
+    estimate, *resampled = log_ratios(budgets, losses[:, :-1], anchor, losses[:, -1])
 
     least, most = np.log(budgets[[0, -1]] / budgets[anchor])
     centre = float(np.clip(estimate, least, most))
@@ -63,4 +75,4 @@ def extra_cost(
     low = -np.inf if ends[0] < least else min(ends[0], centre)
     high = np.inf if ends[1] > most else max(ends[1], centre)
     cut_off = {np.inf: "more than", -np.inf: "less than"}.get(estimate, "")
-    return ExtraCost(*(float(np.expm1(end)) for end in (centre, low, high)), cut_off)
+    return ExtraCost(math.expm1(centre), math.expm1(low), math.expm1(high), cut_off)

@@ -25,16 +25,18 @@ from budgetfx.training.trainer import pick_device, row_losses, stacked, train
 Batch = tuple[Tensor, Tensor, Tensor]  # features, their standard noise, targets
 
 STOPPING_ROWS = 2_048
-SCORED_ROWS = 32_768  # a small split is measured repeatedly, up to this many rows
+SCORED_ROWS = 16_384  # a small split is measured repeatedly, up to this many rows
 CHUNK_VALUES = 1_000_000
 
 
 def outputs(parameters: Parameters, fixed: Parameters, inputs: Tensor) -> Tensor:
     """Standardised predictions or logits, (stack, rows, features) -> (stack, rows, outputs)."""
-    learned = mlp.forward(parameters, "net", inputs)
+    learned = mlp.forward(parameters, "net", inputs).mT
     if "skip" in parameters:
-        learned = torch.baddbmm(learned, inputs, parameters["skip"])
-    return torch.baddbmm(learned * fixed["reach"], inputs, fixed["base"]) if fixed else learned
+        learned = torch.baddbmm(learned, parameters["skip"], inputs.mT)
+    if fixed:
+        learned = torch.baddbmm(learned * fixed["reach"], fixed["base"], inputs.mT)
+    return learned.mT
 
 
 def measured(fixed: Parameters, features: Tensor, noise: Tensor) -> Tensor:
@@ -85,7 +87,8 @@ class NetworkLearner(Learner[Rows]):
         """The rows twice, under opposite noise, which cancels most of the luck of the draw."""
         values, noisy, targets = self._tensors(split.inputs[rows], split.targets[rows])
         noise = self._tensor(rng.standard_normal(values.shape, dtype=np.float32)) * noisy
-        return values.repeat(2, 1), torch.cat([noise, -noise]), targets.repeat(2, 1)
+        values, noise = values.T.repeat(1, 2).T, torch.cat([noise.T, -noise.T], dim=1).T
+        return values, noise, targets.repeat(2, 1)
 
     def batches(self, stream: Stream) -> Iterator[Batch]:
         """Endless training batches, the same for every plan. They are drawn many at a time."""
@@ -96,17 +99,21 @@ class NetworkLearner(Learner[Rows]):
         while True:
             rows = torch.randint(len(values), shape, generator=generator, device=self.device)
             noise = torch.randn(*shape, self.width, generator=generator, device=self.device)
-            yield from zip(values[rows], noise * noisy[rows], targets[rows], strict=True)
+            # Rows last in memory, as the network wants them.
+            parts = (part.mT.contiguous().mT for part in (values[rows], noise * noisy[rows]))
+            yield from zip(*parts, targets[rows], strict=True)
 
     def initial(self, stack: int, *, skip: bool) -> Parameters:
         generator = torch.Generator().manual_seed(self.setup.seed_of(Stream.WEIGHTS))
         count = len(self.problem.outputs)
         parameters = mlp.layers("net", [self.width, *self.hidden, count], generator, silent=True)
         if skip and self.hidden:
-            parameters["skip"] = torch.zeros(1, self.width, count)
+            parameters["skip"] = torch.zeros(1, count, self.width)
         if self.problem.loss == "log":
             prior = np.log(np.maximum(self.linear.targets.centre, 1e-4))
-            parameters[f"net_bias{len(self.hidden)}"] += torch.as_tensor(prior - prior.mean())
+            parameters[f"net_bias{len(self.hidden)}"] += torch.as_tensor(prior - prior.mean())[
+                :, None
+            ]
         return mlp.repeated({k: v.to(self.device) for k, v in parameters.items()}, stack)
 
     def _fixed(self, units: Array) -> Parameters:
@@ -126,7 +133,9 @@ class NetworkLearner(Learner[Rows]):
         fixed = {
             "signal": np.hstack([signal, funded[:, self.flagged]])[:, None],
             "noise": np.pad(funded / np.sqrt(1 + precision), flags)[:, None],
-            "base": np.pad(weights / np.where(funded, signal, 1)[..., None], [*flags, (0, 0)]),
+            "base": np.pad(
+                weights / np.where(funded, signal, 1)[..., None], [*flags, (0, 0)]
+            ).mT.copy(),
             "reach": np.sqrt(left)[:, None, None],
         }
         return {name: self._tensor(value) for name, value in fixed.items()}
@@ -142,8 +151,10 @@ class NetworkLearner(Learner[Rows]):
         trained = train(
             self.initial(len(units), skip=self.problem.loss == "log"),
             fixed,
-            lambda *model: self._loss(*model, next(batches)),
-            lambda *model: torch.stack([self._loss(*model, piece) for piece in pieces]).mean(dim=0),
+            lambda parameters, fixed: self._loss(parameters, fixed, next(batches)),
+            lambda parameters, fixed: torch.stack(
+                [self._loss(parameters, fixed, piece) for piece in pieces]
+            ).mean(dim=0),
             self.setup,
         )
         scale = fixed["reach"].view(-1).cpu().numpy() * self.linear.targets.scale
@@ -170,11 +181,11 @@ class NetworkLearner(Learner[Rows]):
     def weight_norms(self, fit: Fit) -> Array:
         arrays = fit.arrays
         # Both first layers count, the hidden one by how strongly its units reach the output.
-        chain = [arrays[f"net_weight{i}"] for i in range(len(self.hidden) + 1)]
+        chain = [arrays[f"net_weight{i}"].T for i in range(len(self.hidden) + 1)]
         reach = np.ones(chain[-1].shape[1])
         for weight in chain[:0:-1]:
             reach = np.sqrt(weight**2 @ reach**2)
-        direct = arrays["base"] + arrays["reach"] * arrays.get("skip", 0)
+        direct = (arrays["base"] + arrays["reach"] * arrays.get("skip", 0)).T
         first = np.hstack([direct, arrays["reach"] * chain[0] * reach]) * arrays["signal"].T
         return self.linear.mean_per_context(
             np.linalg.norm(first, axis=1)[: len(self.linear.observed)]

@@ -167,7 +167,7 @@ class SetLearner(BagLearner):
 
     def weight_norms(self, fit: Fit) -> Array:
         observed = self.observe(fit.units, self.problem.train, Stream.TRAIN)
-        return set_network.context_weight_norms(fit.arrays["head_weight0"], *observed)
+        return set_network.context_weight_norms(fit.arrays["head_weight0"].T, *observed)
 
     def surrogate(self, *, published: bool) -> BagSurrogate:
         def encode(parameters: Parameters, items: Array, contexts: Array) -> Tensor:

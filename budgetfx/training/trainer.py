@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -88,7 +88,11 @@ class Descent:
         values: list[Tensor] = list(self.parameters.values())
         gradients = torch.autograd.grad(losses.sum(), [*values, *also])
         own = [gradient.contiguous() for gradient in gradients[: len(values)]]
-        common = {"lr": self.lr * pace, "weight_decay": self.decay, "maximize": False}
+        common: dict[str, Any] = {
+            "lr": self.lr * pace,
+            "weight_decay": self.decay,
+            "maximize": False,
+        }
         with torch.no_grad():
             if self.name == "sgd":
                 sgd(
@@ -99,7 +103,7 @@ class Descent:
                     dampening=0.0,
                     nesterov=False,
                     **common,
-                )  # type: ignore[arg-type]
+                )
             else:
                 adam(
                     *(values, own, self.first, self.second, [], self.counts),
@@ -109,7 +113,7 @@ class Descent:
                     beta1=0.9,
                     beta2=0.99,
                     eps=1e-8,
-                    **common,  # type: ignore[arg-type]
+                    **common,
                 )
         return gradients[len(values) :]
 

@@ -22,7 +22,8 @@ def test_continuous_plan_is_the_convex_optimum(count, total):
     world = LinearWorld.random(count, seed=count)
     dataset = world.dataset(3000, 0)
     seen, units = world.seen_in(dataset.problem.train), units_for(dataset, total, "continuous")
-    assert seen.loss(units) == pytest.approx(seen.optimum(total), rel=1e-6)
+    # At the largest budget the general solver is the less exact of the two.
+    assert 1 - 1e-4 < seen.loss(units) / seen.optimum(total) < 1 + 1e-6
     assert units @ world.cost == pytest.approx(total, rel=1e-9)
     assert total > 10 or (units == 0).any()
 

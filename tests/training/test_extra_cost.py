@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import isotonic_regression
 
 from budgetfx.training.extra_cost import extra_cost, monotone
 from budgetfx.training.score import Score
@@ -31,6 +32,13 @@ def test_nothing_is_extrapolated(loss, bound, word):
 def test_uniform_against_itself_is_zero_on_a_bumpy_curve():
     assert cost_of(1.0, [3, 0.9, 1.0, 1.1, 0.5]).value == 0
     assert monotone(np.array([3, 0.9, 1.0, 0.6, 0.8]), 2) == pytest.approx([3, 1, 1, 0.7, 0.7])
+
+
+def test_the_monotone_fit_is_isotonic_regression():
+    curves = np.random.default_rng(0).random((20, 8))
+    curves[:, 0] = 1
+    peer = [isotonic_regression(curve, increasing=False).x for curve in curves]
+    assert monotone(curves, 0) == pytest.approx(np.array(peer))
 
 
 def test_standard_error_counts_blocks():
