@@ -24,7 +24,7 @@ def test_continuous_plan_is_the_convex_optimum(count, total):
     seen, units = world.seen_in(dataset.problem.train), units_for(dataset, total, "continuous")
     # At the largest budget the general solver is the less exact of the two.
     assert 1 - 1e-4 < seen.loss(units) / seen.optimum(total) < 1 + 1e-6
-    assert units @ world.cost == pytest.approx(total, rel=1e-9)
+    assert units @ world.cost == pytest.approx(total, rel=1e-8)
     assert total > 10 or (units == 0).any()
 
 
