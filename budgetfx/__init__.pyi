@@ -1,4 +1,7 @@
+from .data.aerosol import Aerosol as Aerosol
 from .data.bags import BagTable as BagTable
+from .data.entropy import Entropy as Entropy
+from .data.gaussians import Gaussians as Gaussians
 from .data.rotational import RotationalDigits as RotationalDigits
 from .data.rotational import RotationalMnist as RotationalMnist
 from .data.sensor_field import SensorField as SensorField
@@ -9,6 +12,7 @@ from .experiments.compare import compare as compare
 from .experiments.contexts import contexts as contexts
 from .experiments.match import match as match
 from .experiments.predict import predict as predict
+from .experiments.regress import regress as regress
 from .experiments.report import report as report
 from .experiments.train import train as train
 from .models.kernel_settings import Fourier as Fourier

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from numpy.typing import ArrayLike
 
 from budgetfx.results.describe import number, shorten
 
@@ -30,7 +33,7 @@ def style() -> Iterator[None]:
         matplotlib.rc("text", parse_math=False, usetex=False)
         matplotlib.rc("font", size=9)
         matplotlib.rc("axes", titlelocation="left", titleweight="bold", titlesize=10)
-        matplotlib.rc("axes", prop_cycle=matplotlib.rcsetup.cycler(color=PALETTE))
+        matplotlib.rc("axes", prop_cycle=cycler(color=PALETTE))
         matplotlib.rc("axes.spines", top=False, right=False)
         matplotlib.rc("axes.formatter", use_mathtext=False, useoffset=False)
         matplotlib.rc("legend", frameon=False)
@@ -59,6 +62,18 @@ def label_rows(axes: Axes, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), [shorten(name, 36) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
+
+
+def histogram(axes: Axes, values: ArrayLike, colour: str, label: str = "") -> None:
+    """Draw the finite values, even if they differ only by rounding, which NumPy cannot bin."""
+    finite = np.asarray(values, dtype=float)
+    finite = finite[np.isfinite(finite)]
+    span = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
+    margin = 1e-6 * max(map(abs, span)) or 0.5
+    axes.hist(
+        finite, 24, (span[0] - margin, span[1] + margin), color=colour, alpha=0.6, label=label
+    )
+    axes.locator_params(axis="y", integer=True)
 
 
 def height_for(rows: int) -> float:

@@ -87,12 +87,14 @@ def _losses(verb: str, summary: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(("RMSE", _estimate(summary, "rmse")))
     if "accuracy" in summary:
         lines.append(("Accuracy", percent(summary["accuracy"])))
+    if "coverage" in summary:
+        lines.append(("90% intervals", f"cover {percent(summary['coverage'])} of held-out labels"))
     if "uniform_loss" in summary:
         lines.append(("Uniform's loss", _estimate(summary, "uniform_loss")))
     if "saving" in summary:
         saving, uniform = summary["saving"], summary.get("uniform_loss", 0)
         text = _estimate(summary, "saving")
-        if not abs(saving) > 2 * summary.get("saving_se", 0):
+        if not abs(saving) > max(2 * summary.get("saving_se", 0), 1e-9 * uniform):
             text += " (not beyond noise)"
         elif uniform > 0:
             text += f" ({percent(saving / uniform)} of uniform's loss)"
@@ -173,7 +175,7 @@ def describe(result: Result) -> str:
         if name == "runs":
             table = table[[key for key in result.summary["main_columns"] if key in table]]
         text, remark = excerpt(table, 10 if name == "predictions" else TERMINAL_ROWS)
-        text = text.map(shorten, width=40).rename(columns=lambda column: shorten(column, 40))
+        text = text.map(shorten, width=60).rename(columns=lambda column: shorten(column, 40))
         heading = ", ".join(filter(None, [name.replace("_", " "), loss_caveat(result, table)]))
         body = text.to_string(index=False, max_cols=12, col_space=8)
         parts.append("\n".join(filter(None, [f"{heading.capitalize()}:", body, remark])))

@@ -4,10 +4,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from budgetfx.results.canvas import (
+    BLUE,
     GREY,
     METHOD_COLOURS,
-    PINK,
+    SKY,
     height_for,
+    histogram,
     label_rows,
     log_axis,
     new_figure,
@@ -46,7 +48,8 @@ def frontier(result: Result) -> Figure:
 def compare(result: Result) -> Figure:
     table = result.tables["compare"]
     figure, axes = new_figure(height_for(len(table)) + 0.3)
-    colours = [METHOD_COLOURS.get(method, GREY) for method in table["method"]]
+    own = result.summary.get("model")  # `regress` sets its model against baselines
+    colours = [METHOD_COLOURS.get(name, BLUE if name == own else GREY) for name in table["method"]]
     rows = range(len(table))
     axes.barh(rows, table["loss"], 0.7, xerr=2 * table["loss_se"], color=colours)
     label_rows(axes, list(table["method"]))
@@ -67,13 +70,9 @@ def curves(result: Result) -> Figure:
     return figure
 
 
-def trials(result: Result) -> Figure | None:
-    losses = result.tables["trials"]["loss"]
-    losses = losses[np.isfinite(losses)]
-    if losses.empty:
-        return None
+def trials(result: Result) -> Figure:
     figure, axes = new_figure(3)
-    axes.hist(losses, bins=20, color=PINK, alpha=0.4, label="trials")
+    histogram(axes, result.tables["trials"]["loss"], SKY, "trials")
     if "compare" in result.tables:
         scored = result.tables["compare"].set_index("method")["loss"].to_dict()
     else:
@@ -81,6 +80,5 @@ def trials(result: Result) -> Figure | None:
     for method, loss in scored.items():
         axes.axvline(loss, color=METHOD_COLOURS.get(method), label=method)
     figure.legend(loc="outside right upper")
-    axes.locator_params(axis="y", integer=True)
     axes.set(title="Trials of Bayesian optimisation", xlabel="test loss", ylabel="trials")
     return figure

@@ -5,29 +5,24 @@ from typing import Any
 
 import pandas as pd
 
-from budgetfx.results.export import to_json
 from budgetfx.results.result import Result
 from budgetfx.results.store import flatten
 
 # The tables that are stacked across runs; the others can be as long as the data.
 STACKED = ("plan", "compare", "match", "frontier")
+MAIN_SETTINGS = 4  # so many differing settings all fit on a terminal
 MAIN_FIGURES = ("loss", "loss_se", "uniform_loss", "accuracy", "extra_cost", "cut_off")
 
 
 def merge(runs: Mapping[str, Result], notes: Sequence[str] = ()) -> Result:
     """Merge runs, given by the name of their folder."""
     settings = pd.DataFrame([_settings(run) for run in runs.values()], index=list(runs))
-    differing = [key for key in settings if settings[key].nunique(dropna=False) > 1]
-    varied = [key for key in differing if not _follows_name(settings, key)]
-    notes = list(notes)
     hashes = pd.Series([run.data_hash[:8] for run in runs.values()], index=settings.index)
-    # Equal dataset settings with unequal hashes: a file changed between the runs.
-    sources = settings.filter(regex=r"^(dataset\.|budget\.plan$|run$|data$|verb$)")
-    if (hashes.groupby(sources.apply(lambda row: to_json(list(row)), axis=1)).nunique() > 1).any():
+    if _data_changed(settings, hashes):
         settings["data_hash"] = hashes
-        differing.append("data_hash")
-        varied.append("data_hash")
-        notes.append("The data changed between some runs; the column data_hash tells them apart.")
+        notes = [*notes, "The data changed between some runs; data_hash tells them apart."]
+    differing = [key for key in settings if settings[key].nunique(dropna=False) > 1]
+    varied = _telling_apart(settings[differing])
     figures = pd.DataFrame([_scalars(run.summary) for run in runs.values()], index=list(runs))
     table = settings[differing].join(figures.drop(columns=differing, errors="ignore"))
     table = table.sort_values(varied, key=_comparable).reset_index(names="job")
@@ -37,18 +32,14 @@ def merge(runs: Mapping[str, Result], notes: Sequence[str] = ()) -> Result:
         if parts:
             stacked = pd.concat(parts, names=["job", None]).reset_index("job")
             tables[name] = table[["job", *varied]].merge(stacked, on="job")
-    shared = settings.to_dict("records")[0]
-    said_by_all = [
-        note
-        for note in next(iter(runs.values())).notes
-        if all(note in run.notes for run in runs.values())
-    ]
+    first, *others = runs.values()
+    said_by_all = [note for note in first.notes if all(note in run.notes for run in others)]
     return Result(
         verb="report",
-        summary=_summary(table, varied),
+        summary=_summary(table, varied, differing if len(differing) <= MAIN_SETTINGS else varied),
         tables=tables,
         notes=(*notes, *said_by_all),
-        config={key: value for key, value in shared.items() if key not in differing},
+        config={key: value for key, value in _settings(first).items() if key not in differing},
     )
 
 
@@ -57,12 +48,21 @@ def _settings(run: Result) -> dict[str, Any]:
     return {key: _scalar(value) for key, value in flat.items()}
 
 
-def _follows_name(settings: pd.DataFrame, key: str) -> bool:
-    """Whether a setting differs only because the dataset, model or optimizer is another."""
-    name = f"{key.partition('.')[0]}.name"
-    if name == key or name not in settings:
-        return False
-    return bool((settings.groupby(name)[key].nunique(dropna=False) == 1).all())
+def _data_changed(settings: pd.DataFrame, hashes: pd.Series) -> bool:
+    """Whether runs that name the same data have different hashes."""
+    sources = settings.filter(regex=r"^(dataset\.|budget\.plan$|run$|data$|verb$)")
+    return len(sources.assign(hash=hashes).drop_duplicates()) > len(sources.drop_duplicates())
+
+
+def _telling_apart(settings: pd.DataFrame) -> list[str]:
+    """Return the keys without those that follow from others, as model.width may from model.name."""
+    kept: list[str] = []
+    groups = 1
+    # Seeds go last: runs are pooled over them, so they must not stand for any other setting.
+    for key in sorted(settings, key=lambda key: key.endswith("seed")):
+        if (count := len(settings[[*kept, key]].drop_duplicates())) > groups:
+            kept, groups = [*kept, key], count
+    return kept
 
 
 def _comparable(column: pd.Series) -> pd.Series:
@@ -77,7 +77,7 @@ def _scalars(summary: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in summary.items() if not isinstance(value, list | dict)}
 
 
-def _summary(table: pd.DataFrame, varied: list[str]) -> dict[str, Any]:
+def _summary(table: pd.DataFrame, varied: list[str], shown: list[str]) -> dict[str, Any]:
     main = [name for name in MAIN_FIGURES if name in table]
     summary: dict[str, Any] = {"runs": len(table), "varied": varied}
     if "assumed_noise" in table and table["assumed_noise"].notna().any():
@@ -85,7 +85,7 @@ def _summary(table: pd.DataFrame, varied: list[str]) -> dict[str, Any]:
             summary["assumed_noise"] = float(table["assumed_noise"].iloc[0])
         else:
             main.append("assumed_noise")
-    summary["main_columns"] = ["job", *varied, *main]
+    summary["main_columns"] = ["job", *shown, *main]
     if "extra_cost" in table:
         summary["extra_cost_median"] = float(table["extra_cost"].median())
         summary["extra_cost_mean"] = float(table["extra_cost"].mean())

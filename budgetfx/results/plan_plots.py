@@ -22,7 +22,7 @@ def _largest(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
 
 
 def _part(shown: int, total: int) -> str:
-    return "" if shown == total else f": the top {shown} of {total:,} contexts"
+    return "" if shown == total else f"\nthe top {shown} of {total:,} contexts"
 
 
 def plan(result: Result) -> Figure:

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from matplotlib.figure import Figure
 
 from budgetfx.results import loss_plots, plan_plots, sweep_plots
-from budgetfx.results.canvas import BLUE, new_figure, png, style
+from budgetfx.results.canvas import BLUE, histogram, new_figure, png, style
 from budgetfx.results.describe import noise_caveat, shorten
 from budgetfx.results.result import Result
 
 
 def _predictions(result: Result) -> Figure:
     table = result.tables["predictions"]
-    name = next(name for name in table if name != "bag")
+    name = next(name for name in table if name not in ("bag", "time"))
     figure, axes = new_figure(2.8)
     if table[name].dtype.kind in "fiu":
-        axes.hist(table[name].dropna(), bins=30, color=BLUE)
+        histogram(axes, table[name], BLUE)
     else:
         counts = table[name].value_counts().head(12)
         axes.bar(range(len(counts)), counts, color=BLUE)

@@ -144,7 +144,7 @@ def _taken(folder: Path, difference: str) -> ResultError:
 
 def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return nested settings under their dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, dict)
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}

@@ -14,7 +14,7 @@ from budgetfx.results.canvas import (
     log_axis,
     new_figure,
 )
-from budgetfx.results.describe import number, shorten
+from budgetfx.results.describe import shorten
 from budgetfx.results.result import Result
 
 MAX_ROWS = 40
@@ -27,9 +27,10 @@ def figures(result: Result) -> dict[str, Figure | None]:
     keys = [key for key in result.summary["varied"] if not key.endswith("seed")]
     drawn: dict[str, Figure | None] = {}
     if "loss" in runs:
-        drawn["losses"] = _against_budget(runs, keys) or _losses(runs, keys)
+        scored = runs.dropna(subset="loss")
+        drawn["losses"] = _against_budget(scored, keys) or _losses(scored, keys)
     if "extra_cost" in runs:
-        drawn["extra_costs"] = _extra_costs(runs, keys)
+        drawn["extra_costs"] = _extra_costs(runs.dropna(subset="extra_cost"), keys)
     if "plan" in result.tables:
         drawn["shares"] = _shares(result.tables["plan"], keys)
     return drawn
@@ -37,7 +38,7 @@ def figures(result: Result) -> dict[str, Figure | None]:
 
 def _labels(table: pd.DataFrame, keys: list[str]) -> pd.Series:
     """Return each row's values of `keys`, as one text."""
-    values = table[keys].map(lambda value: f"{value:g}" if isinstance(value, float) else str(value))
+    values = table[keys].map(lambda value: "-" if pd.isna(value) else str(value).removesuffix(".0"))
     return values.agg(", ".join, axis=1) if keys else pd.Series("all runs", index=table.index)
 
 
@@ -65,7 +66,7 @@ def _dots(runs: pd.DataFrame, keys: list[str], title: str) -> tuple[Figure, pd.S
     rows, names = pd.factorize(_labels(runs, keys))
     figure, axes = new_figure(height_for(min(len(names), MAX_ROWS)) + 0.3)
     label_rows(axes, list(names[:MAX_ROWS]))
-    part = f": the first {MAX_ROWS} of {len(names)}" if len(names) > MAX_ROWS else ""
+    part = f"\nthe first {MAX_ROWS} of {len(names)}" if len(names) > MAX_ROWS else ""
     axes.set(title=title + part, ylabel=shorten(", ".join(keys), 40))
     return figure, pd.Series(rows, index=runs.index)
 
@@ -99,13 +100,13 @@ def _shares(plans: pd.DataFrame, keys: list[str]) -> Figure:
     shares = plans.groupby([group, "context"], sort=False)["share"].mean().unstack(sort=False)
     shown = shares.iloc[:MAX_ROWS]
     shown = shown.loc[:, shown.columns.isin(shown.max().nlargest(MAX_CONTEXTS).index)]
-    figure, axes = new_figure(height_for(len(shown)) + 0.9)
+    figure, axes = new_figure(height_for(len(shown)) + 1.1)
     image = axes.imshow(shown.to_numpy(float), cmap="Blues", vmin=0, aspect="auto")
     figure.colorbar(image, format=PercentFormatter(1, decimals=0))
     label_rows(axes, list(shown.index))
-    names = [shorten(name, 18) for name in shown]
+    names = [shorten(name, 16) for name in shown]
     axes.set_xticks(np.arange(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
-    part = "" if shown.shape == shares.shape else f" (part of {number(shares.shape[1])} contexts)"
+    part = "" if shown.shape == shares.shape else "\npart of the table plan in merged.h5"
     axes.set(title=f"Share of the spend, mean over seeds{part}")
     axes.set_ylabel(shorten(", ".join(keys), 40))
     return figure

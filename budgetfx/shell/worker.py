@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 
 from budgetfx.errors import DataError
 from budgetfx.shell.messages import explain
@@ -35,16 +35,23 @@ def carry_out(orders: Sequence[Order], index: int, threads: int | None) -> None:
     order = orders[index]
     if multiprocessing.parent_process() is not None:  # one of joblib's workers
         _follow_parent()
-    # The child outlives the job, so that the next one finds the libraries imported.
-    child = get_reusable_executor(1, initializer=_follow_parent, env=thread_limits(threads))
     try:
-        cause = child.submit(_attempt, order).result()
+        cause = _child(threads).submit(_attempt, order).result()
     except BrokenProcessPool:
+        _child.cache_clear()
         cause = "Its process died, perhaps for lack of memory; run fewer jobs at once."
     if cause is not None:
         partial = order.failure.with_suffix(".partial")
         partial.write_text(cause, encoding="utf-8", errors="replace")
         partial.replace(order.failure)
+
+
+@cache
+def _child(threads: int | None) -> ProcessPoolExecutor:
+    """Return a process that waits a while after a job, so the next finds the libraries imported."""
+    return ProcessPoolExecutor(
+        1, timeout=10, initializer=_follow_parent, env=thread_limits(threads)
+    )
 
 
 def thread_limits(threads: int | None) -> dict[str, str]:

@@ -57,3 +57,10 @@ def test_frontier_marks_the_matched_budget(make_result):
     (axes,) = loss_plots.frontier(result).axes
     (line,) = (line for line in axes.lines if line.get_label() == "uniform matches at 9")
     assert line.get_xydata().tolist() == [[3, 0.5], [9, 0.5]]
+
+
+def test_trials_that_differ_only_by_rounding_are_all_counted(make_result):
+    trials = pd.DataFrame({"loss": [0.3, 0.1 + 0.2, 0.3]})
+    result = make_result(tables={"trials": trials}, summary={"method": "bayesopt"})
+    (axes,) = loss_plots.trials(result).axes
+    assert sum(bar.get_height() for bar in axes.patches) == 3

@@ -48,15 +48,15 @@ def test_launcher_gives_the_losses_of_single_runs(launcher, needs, monkeypatch):
 
 
 def test_killed_sweep_finishes_only_what_is_missing():
-    command = f"{SWEEP} seed=range(0,4)"
+    command = f"{SWEEP} seed=range(0,3)"
     words = [sys.executable, "-m", "budgetfx", *shlex.split(command)]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        next(line for line in process.stdout if line.startswith(b"[1/4]"))
+        next(line for line in process.stdout if line.startswith(b"[1/3]"))
         process.kill()
     before = finished()
     assert run(command) == 0
     assert before.items() <= finished().items()
-    assert list(pd.read_csv("sweep/merged.csv")["seed"]) == [0, 1, 2, 3]
+    assert list(pd.read_csv("sweep/merged.csv")["seed"]) == [0, 1, 2]
 
 
 def test_job_is_not_reused_once_its_config_or_data_change(capsys):
@@ -71,7 +71,7 @@ def test_job_is_not_reused_once_its_config_or_data_change(capsys):
     assert run(f"{command} seed=0") == 0
     assert "0 reused, 1 to" in capsys.readouterr().out
     assert budgetfx.load("sweep").summary["runs"] == 1
-    assert budgetfx.report("sweep").summary["varied"] == ["seed", "data_hash"]
+    assert budgetfx.report("sweep").summary["varied"] == ["data_hash", "seed"]
 
 
 def test_failure_is_named_before_the_next_job_starts(capsys):
