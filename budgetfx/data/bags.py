@@ -1,6 +1,6 @@
 """A user's own bags: a long table with one row an item."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from budgetfx.data.cells import is_numeric
 from budgetfx.data.context_sheet import bag_context, read_sheet
 from budgetfx.data.file_dataset import ColumnNames, FileDataset
 from budgetfx.data.files import describe, fingerprint, read_with_notes
-from budgetfx.data.layout import Hints
 from budgetfx.data.names import Names, counted, listed, quoted
 from budgetfx.data.splits import split_bags
 from budgetfx.data.targets import Targets
@@ -162,7 +161,7 @@ class BagTable(FileDataset):
         source, wanted, where = frame, listed(self.target), "dataset.target"
         if self.labels is not None:
             where = describe(self.labels, "dataset.labels")
-            hints = Hints(expect=keys + wanted, text=keys, **(self._format() | {"header": None}))
+            hints = replace(self._hints(keys + wanted, text=keys), header=None, sheet=None)
             source, more = read_with_notes(self.labels, hints)
             notes += more
             keys = Names(source.columns).find_all(keys, where)

@@ -1,7 +1,9 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,8 @@ import pandas as pd
 from budgetfx.errors import DataError
 from budgetfx.problem import Array
 
-BLANKS = (
-    *("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "<NA>", "NULL", "null"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
+FORMULA_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "<NA>", "NULL", "null", *FORMULA_ERRORS)
 # These mean "no value" among numbers, but can be labels among text.
 NUMBER_BLANKS = frozenset(
     {*(blank.casefold() for blank in BLANKS), ".", "-", "--", "---", "\u2013", "\u2014", "?"}
@@ -32,12 +32,24 @@ _WITH_UNIT = (
 _EITHER = re.compile("|".join(_NUMBER.values()))
 
 
-def is_numeric(column: pd.Series) -> bool:
-    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+def is_numeric(column_or_dtype: Any) -> bool:
+    """Whether it is stored as plain NumPy numbers."""
+    dtype = getattr(column_or_dtype, "dtype", column_or_dtype)
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def with_columns(frame: pd.DataFrame, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """Replace columns at once; one at a time costs pandas the whole width for each."""
+    if not changed:
+        return frame
+    others = frame.drop(columns=list(changed))
+    return pd.concat([others, pd.DataFrame(changed, copy=False)], axis=1)[frame.columns]
 
 
 def looks_numeric(cell: str) -> bool:
-    return bool(_EITHER.fullmatch(cell.strip().replace("\u2212", "-")))
+    return bool(
+        _EITHER.fullmatch(unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-"))
+    )
 
 
 def decimal_mark(cells: pd.Series) -> str | None:
@@ -60,15 +72,20 @@ def typed(column: pd.Series, mark: str | None = None, blanks: Collection[str] = 
         if column.dtype.kind in "iub" and not column.hasnans:
             return column.astype(column.dtype.numpy_dtype)
         return column.astype(np.float32 if single else float)
-    positions, distinct = pd.factorize(
-        column.map(str, na_action="ignore") if column.dtype == object else column
-    )
+    # A workbook's column may mix text with true numbers, to which no mark applies.
+    stored = pd.Series(np.nan, column.index, name=column.name)
+    text = column
+    if column.dtype == object:
+        is_number = column.map(type).isin((int, float, np.int64, np.float64))
+        stored = column.where(is_number).astype(float)
+        text = column.mask(is_number).map(str, na_action="ignore")
+    positions, distinct = pd.factorize(text)
     cells = pd.Series(distinct.astype(str))
     blank = cells.str.strip().isin([*BLANKS, *blanks]).to_numpy()
-    if _share_of_numbers(cells[~blank]) > 0:
+    if stored.notna().any() or _share_of_numbers(cells[~blank]) > 0:
         numbers, wrong = _parse(cells.mask(blank), mark)
         if not wrong.any():
-            return pd.Series(np.append(numbers, np.nan)[positions], column.index, name=column.name)
+            return stored.where(positions < 0, np.append(numbers, np.nan)[positions])
     return column.mask(np.append(blank, False)[positions]) if blank.any() else column
 
 
@@ -91,7 +108,7 @@ def require_numbers(column: pd.Series, where: str, *, listable: bool = False) ->
         return column.to_numpy()
     cells = column.map(str, na_action="ignore").astype("str")
     numbers, wrong = _parse(cells, None)
-    if not wrong.any():
+    if not wrong.any():  # nothing but blanks
         return numbers
     row = int(wrong.argmax())
     cell, place = cells.iloc[row], f"in data row {row + 1:,}"

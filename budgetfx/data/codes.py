@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.cells import is_numeric
+from budgetfx.data.cells import is_numeric, with_columns
 from budgetfx.data.names import counted, listed, quoted
 from budgetfx.errors import DataError
 from budgetfx.problem import Array
@@ -19,7 +19,7 @@ from budgetfx.problem import Array
 CODE_ISOLATION = 2.0  # enough for a repeated value that is written like a code
 LONE_CODE_ISOLATION = 10.0  # the same for one that occurs once
 DOUBTFUL_ISOLATION = 3.0  # any other repeated value this far out is refused
-REPEATED = 3
+REPEATED, SPIKE = 3, 10  # counts
 MANY_LEVELS = 10
 
 _NINES = re.compile(r"-9|-?99+(\.9+)?|-?999+0+|-9\.99+")
@@ -37,12 +37,13 @@ class Codes:
 
     def clear(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Return the frame with holes in place of the codes, and a note for each code."""
-        columns = dict(frame.items())
+        changed = {}
         tally: dict[float, dict[str, int]] = defaultdict(dict)
-        for name, column in frame.items():
-            for code in (*self.stated, *self.found.get(name, ())) if is_numeric(column) else ():
-                if (coded := columns[name] == code).any():
-                    columns[name], tally[code][name] = columns[name].mask(coded), int(coded.sum())
+        for name, dtype in frame.dtypes.items():
+            for code in (*self.stated, *self.found.get(name, ())) if is_numeric(dtype) else ():
+                column = changed.get(name, frame[name])
+                if (coded := column.to_numpy() == code).any():
+                    changed[name], tally[code][name] = column.mask(coded), int(coded.sum())
         notes = [
             f"{code:g} was read as missing: {counted(sum(counts.values()), 'cell')} in "
             f"{quoted(counts, 4)}."
@@ -53,7 +54,7 @@ class Codes:
             )
             for code, counts in tally.items()
         ]
-        return pd.DataFrame(columns, copy=False) if tally else frame, notes
+        return with_columns(frame, changed), notes
 
     def for_new_data(self, frame: pd.DataFrame) -> "Codes":
         """Find codes in what may be a single row, by the ranges that training showed."""
@@ -123,7 +124,8 @@ def find_codes(
         f"Zeros far from the other values were kept as readings in {quoted(zeros)}. "
         "If they mean no value, give dataset.missing=[0]."
     ]
-    return Codes(list(stated), list(readings), dict(found), ranges), notes if zeros else []
+    distinct = {name: sorted(set(codes)) for name, codes in found.items()}
+    return Codes(list(stated), list(readings), distinct, ranges), notes if zeros else []
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,9 @@ class _Extreme:
         if not _written_like_a_code(self.value):
             return False
         if self.levels < 2:
-            return self.value <= -99 or self.value >= 9999
+            return abs(self.value) >= 999 and self.value % 100 != 0
+        if self.levels < MANY_LEVELS and self.value % 100 == 0:  # perhaps a dial's setting
+            return self.isolation >= LONE_CODE_ISOLATION
         if self.count == 1:
             return self.isolation >= LONE_CODE_ISOLATION and self.value % 100 != 0
         return self.isolation >= CODE_ISOLATION or (self.only_negative and self.apart)
@@ -148,7 +152,13 @@ class _Extreme:
     @property
     def doubtful(self) -> bool:
         negative_flag = self.only_negative and self.apart and self.value.is_integer()
-        far = self.isolation >= DOUBTFUL_ISOLATION or negative_flag
+        # Readings crowd up to the limit of a sensor that saturates; below a code there is a gap.
+        spike = _written_like_a_code(self.value) and self.apart and self.count >= SPIKE
+        far = (
+            self.isolation >= DOUBTFUL_ISOLATION
+            or negative_flag
+            or (spike and self.isolation > 0.3)
+        )
         return far and self.count >= REPEATED and self.levels >= MANY_LEVELS
 
 
@@ -173,7 +183,8 @@ def _isolated_extremes(values: Array) -> Iterator[_Extreme]:
         for size in range(1, min(3, len(ordered) - 1) + 1):
             rest = ordered[size:].astype(float)
             value = _as_written(ordered[size - 1])
-            gap, reach = abs(value - rest[0]), abs(rest[0] - rest[len(rest) // 2])
+            middle = rest[len(rest) // 2 if len(rest) >= MANY_LEVELS else -1]
+            gap, reach = abs(value - rest[0]), abs(rest[0] - middle)
             steps = np.abs(np.diff(rest[: MANY_LEVELS + 1]))
             extreme = _Extreme(
                 value=value,

@@ -10,7 +10,7 @@ from budgetfx.data import items, long_logs
 from budgetfx.data.cells import is_numeric, require_numbers
 from budgetfx.data.codes import Codes
 from budgetfx.data.files import describe, read_with_notes
-from budgetfx.data.layout import Hints
+from budgetfx.data.layout import Hints, repeated_names
 from budgetfx.data.names import Names, counted, quoted
 from budgetfx.data.times import read_times
 from budgetfx.errors import DataError
@@ -28,7 +28,7 @@ def read_rows(reading: Reading, source: Any, columns: Sequence[str]) -> tuple[Ar
 def read_columns(
     reading: Reading, source: Any, columns: Sequence[str]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Return the columns as numbers, and notes. A long log's index is called "time"."""
+    """Return the columns as numbers, and notes. Rows made by time have an index "time"."""
     where, site = describe(source, "The new data"), reading.get("site")
     keys = [site, *reading["time"], *reading["values"]] if site else []
     hints = _hints(reading, [*columns, *keys], keys[:1])
@@ -41,10 +41,15 @@ def read_columns(
     if logged_site:
         frame = _widened(reading, frame, logged_site, columns, where, notes)
         names = Names(frame.columns)
-    numbers = {name: require_numbers(frame[names.find(name, where)], where) for name in columns}
+    stepped = reading.get("interval") and all(map(names.get, reading["time"]))
+    if stepped and not logged_site:
+        time = names.find_all(reading["time"], where)
+        frame = frame.set_axis(read_times(frame, time, reading["interval"]))
+    spelt = _spellings(names, columns, where)
+    numbers = {name: require_numbers(frame[spelt[name]], where) for name in columns}
     frame = pd.DataFrame(numbers, index=frame.index, copy=False)
     frame = _without_codes(reading, frame.mask(np.isinf(frame)), notes)
-    if logged_site:
+    if logged_site or stepped:
         frame, more = long_logs.average_repeats(frame.rename_axis("time"))
         notes += [*more, "There is one prediction for each time, earliest first."]
     return frame, notes
@@ -57,10 +62,8 @@ def read_bags(reading: Reading, source: Any) -> tuple[Bags, list[str]]:
     keys = reading["bag"] + reading["context"]
     columns = [feature.column for feature in features]
     frame, notes = read_with_notes(source, _hints(reading, keys + columns, keys))
-    names = Names(frame.columns)
-    frame = pd.DataFrame(
-        {name: frame[names.find(name, where)] for name in keys + columns}, copy=False
-    )
+    spelt = _spellings(Names(frame.columns), keys + columns, where)
+    frame = pd.DataFrame({name: frame[spelt[name]] for name in spelt}, copy=False)
 
     bags, ids = items.row_keys(frame, reading["bag"], merge_spellings=False)
     strata, found = items.row_keys(frame, reading["context"], merge_spellings=True)
@@ -83,6 +86,14 @@ def read_bags(reading: Reading, source: Any) -> tuple[Bags, list[str]]:
 
 def _hints(reading: Reading, expect: Sequence[str], text: Sequence[str]) -> Hints:
     return Hints(expect=expect, text=text, **reading.get("format", {}))
+
+
+def _spellings(names: Names, wanted: Sequence[str], where: str) -> dict[str, str]:
+    spelt = {name: names.find(name, where) for name in wanted}
+    if shared := repeated_names(list(spelt.values())):
+        rivals = quoted(name for name in spelt if spelt[name] == shared[0])
+        raise DataError(f"{where} has only {shared[0]!r} for the columns {rivals}. Give each.")
+    return spelt
 
 
 def _without_codes(reading: Reading, frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from budgetfx.errors import DataError
 from budgetfx.limits import require_memory, require_table
 
 _HEAD_ROWS = 400
+_LONG = 100_000  # rows
 
 
 def read_workbook(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout]:
@@ -23,7 +24,7 @@ def read_workbook(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout]:
         if hints.sheet is not None:
             titles = [Names(titles, "sheet").find(hints.sheet, "dataset.sheet")]
         options: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False}
-        sheets = {title: book.parse(title, na_values=[""], **options) for title in titles}
+        sheets = {title: pd.read_excel(book, title, na_values=[""], **options) for title in titles}
     found, refusals = {}, []
     for title, cells in sheets.items():
         cells = cells.dropna(how="all").dropna(how="all", axis=1)
@@ -55,10 +56,16 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
         require_table(file.metadata.num_rows, file.metadata.num_columns, path.name, cell_bytes=16)
-        table = file.read(use_threads=False)
-    frame = table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
-    pyarrow.default_memory_pool().release_unused()
-    return frame
+        frame = file.read(use_threads=False).to_pandas(split_blocks=True, use_threads=False)
+    if len(frame) < _LONG:
+        return frame
+    # Arrow's pool keeps what it has used, so move out of it, a column at a time.
+    columns = dict(frame.items())
+    del frame
+    for name in columns:
+        columns[name] = columns[name].copy()
+        pyarrow.default_memory_pool().release_unused()
+    return pd.DataFrame(columns, copy=False)
 
 
 def read_npz(path: Path) -> tuple[pd.DataFrame, list[str]]:
@@ -102,7 +109,8 @@ def _from_arrays(arrays: dict[str, Any], where: str) -> tuple[pd.DataFrame, list
         raise DataError(f"{where} holds no vector or matrix to read as a table.")
     rows = len(max(data.values(), key=lambda array: array.nbytes))
     leaves = Counter(key.rpartition("/")[2] for key in data)
-    names, columns = [], []
+    names: list[str] = []
+    columns: list[Any] = []
     for key, stored in data.items():
         if len(stored) != rows:
             continue

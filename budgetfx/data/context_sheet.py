@@ -44,7 +44,8 @@ def read_sheet(source: Any, known: Names) -> tuple[list[Entry], list[str]]:
             raise DataError(f"{where}: {name!r} is not a field. Did you mean {near[0]!r}?")
     numbers = {name: require_numbers(frame[name], where) for name in NUMBERS if name in frame}
     groups = frame["context"].fillna("") if key == "column" and "context" in frame else None
-    entries, spellings = [], {}
+    entries = []
+    spellings: dict[str, str] = {}
     for row, column in enumerate(frame[key]):
         given = {name: float(values[row]) for name, values in numbers.items()}
         given = {name: value for name, value in given.items() if not math.isnan(value)}

@@ -21,9 +21,10 @@ from budgetfx.limits import require_table
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+SEPARATORS = ",;\t| "
 _NO_SEPARATOR = "\x1f"
 _ENCODING_BYTES = 1 << 25
+_WIDE = 1000  # columns from which pandas parses faster in one piece
 _HEAD_LINES, _HEAD_CHARACTERS = 400, 1 << 19
 
 
@@ -50,7 +51,8 @@ def read_delimited(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout, str 
     as_text = {
         position
         for position, name in enumerate(names)
-        if hints.named_rows or {fold(name), name.removeprefix("column")} & wanted_as_text
+        if hints.named_rows
+        or (wanted_as_text and {fold(name), name.removeprefix("column")} & wanted_as_text)
     }
 
     def parse(**options: Any) -> pd.DataFrame:
@@ -69,10 +71,12 @@ def read_delimited(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout, str 
 
     try:
         blanks = [*BLANKS, *hints.blanks]
+        per_column = {i: [""] if i in as_text else blanks for i in range(width)}
         frame = parse(
             decimal=mark or ".",
             dtype=dict.fromkeys(as_text, "str"),
-            na_values={i: [""] if i in as_text else blanks for i in range(width)},
+            na_values=per_column if as_text else blanks,
+            low_memory=width < _WIDE,
         )
     except pd.errors.ParserError as error:
         if found := re.search(r"Expected \d+ fields in line (\d+)", str(error)):
@@ -147,7 +151,7 @@ def _separator(head: list[str], hints: Hints) -> str:
         return _NO_SEPARATOR
     # Titles mislead a sniffer, so it sees the last lines, and few of them if they are long.
     count = max(2, min(20, len(lines) // 2, 20_000 // len(lines[-1])))
-    sample = "\n".join(lines[-count:] if len(lines) > 5 else lines)
+    sample = "\n".join(lines[-count:] if len(lines) > 5 else lines).replace("\0", "")
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(SEPARATORS))
     return (dialect and dialect.delimiter) or _NO_SEPARATOR
 

@@ -13,7 +13,14 @@ from typing import Any
 import pandas as pd
 
 from budgetfx.data import containers
-from budgetfx.data.cells import decimal_mark, is_numeric, looks_numeric, typed
+from budgetfx.data.cells import (
+    FORMULA_ERRORS,
+    decimal_mark,
+    is_numeric,
+    looks_numeric,
+    typed,
+    with_columns,
+)
 from budgetfx.data.delimited import read_delimited
 from budgetfx.data.layout import Hints, drop_other_rows, is_total, repeated_names
 from budgetfx.data.names import Names, fold, quoted, tidy
@@ -67,6 +74,11 @@ def read_named_rows(
     key = next((key for key in keys if key in frame), keys[0])
     Names(frame.columns).find(key, where)
 
+    # In a log a failed formula is a hole. Here it would become a default price or count.
+    for field in frame.columns.intersection(fields):
+        if len(failed := frame[field][frame[field].isin(FORMULA_ERRORS)]):
+            raise DataError(f"{where}: {field!r} holds the error {failed.iloc[0]}. Correct it.")
+
     names: list[str | None] = []
     for row, label in enumerate(frame[key].fillna("").map(tidy)):
         if not label and any(looks_numeric(str(cell)) for cell in frame.iloc[row].dropna()):
@@ -78,7 +90,7 @@ def read_named_rows(
     if not any(names):
         raise DataError(f"{where} lists no {key}.")
     frame = frame.assign(**{key: names}).dropna(subset=key).reset_index(drop=True)
-    return _finish(frame, Hints(text=keys), _decimal_mark_of(frame, keys), where), key
+    return _finish(frame, Hints(text=keys), None, where), key
 
 
 def fingerprint(*sources: Any) -> str:
@@ -165,17 +177,20 @@ def _finish(frame: pd.DataFrame, hints: Hints, mark: str | None, where: str) -> 
     frame = _named(frame, where).reset_index(drop=True)
     if frame.empty:
         raise DataError(f"{where} has no rows.")
-    require_table(*frame.shape, where, cell_bytes=0)
+    require_table(len(frame), frame.shape[1], where, cell_bytes=0)
     if hints.named_rows:
         return frame
     as_text = set(filter(None, map(Names(frame.columns).get, hints.text)))
-    columns = dict(frame.items())
-    for name, column in columns.items():
-        if not (name in as_text or is_numeric(column) or column.dtype == "category"):
-            columns[name] = typed(column, mark, hints.blanks)
-    return pd.DataFrame(columns, copy=False)
+    loose = [
+        name
+        for name, dtype in frame.dtypes.items()
+        if not (name in as_text or dtype == "category" or is_numeric(dtype))
+    ]
+    if loose:
+        mark = mark or _decimal_mark_of(frame[loose[:100]].head(200))
+    return with_columns(frame, {name: typed(frame[name], mark, hints.blanks) for name in loose})
 
 
-def _decimal_mark_of(frame: pd.DataFrame, keys: Sequence[str]) -> str | None:
-    cells = frame.drop(columns=list(keys), errors="ignore").to_numpy().ravel()
+def _decimal_mark_of(frame: pd.DataFrame) -> str | None:
+    cells = frame.to_numpy().ravel()
     return decimal_mark(pd.Series([cell for cell in cells if isinstance(cell, str)], dtype="str"))

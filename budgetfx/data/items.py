@@ -16,6 +16,7 @@ from budgetfx.problem import Array
 ONLY_CONTEXT = "all"
 JOINER = "/"
 MAX_LEVELS = 100
+LARGE_CELLS = 50_000_000  # from here, items are halved to float32 where that loses nothing of note
 _CHUNK_ROWS = 1 << 16
 
 
@@ -134,6 +135,8 @@ def encode_items(
         unseen += [f"{feature.column}={new}" for new in labels if not known.get(new)]
     dtype = np.result_type(np.float32, *(source.dtype for source in sources))
     widths = [len(feature.names) for feature in features]
+    if len(rows) * sum(widths) > LARGE_CELLS and all(map(_fits_float32, sources)):
+        dtype = np.dtype(np.float32)
     require_table(len(rows), sum(widths), "The table of items", cell_bytes=2 * dtype.itemsize)
 
     items, holes = np.empty((len(rows), sum(widths)), dtype), {}
@@ -157,6 +160,12 @@ def encode_items(
     if unseen:
         notes.append(f"Levels that training did not show count as none: {quoted(unseen)}.")
     return items, notes
+
+
+def _fits_float32(values: Array) -> bool:
+    """Whether rounding stays below about 1e-5 of the spread, which an offset would prevent."""
+    spread = np.nanstd(values)
+    return bool(1e-15 < spread < 1e15 and abs(np.nanmean(values)) < 100 * spread)
 
 
 def _fill(values: Array, feature: Feature, own_bag: Array | None) -> int:

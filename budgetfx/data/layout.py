@@ -13,6 +13,8 @@ from budgetfx.errors import DataError
 
 Grid = list[list[str]]
 MOST_UNITS_LINES = 3
+_STARTS_AS_A_NUMBER = re.compile(r"\W{0,2}\d[\d.,:/ -]*\d(?![\d^])")
+_FOOTNOTE = re.compile(r"\W+|\W*[^\W\d].*[: ].*|\(\d+ rows\)")
 _TOTAL = re.compile(r"(grand)?(totals?|sum|mean|average):?")
 
 
@@ -74,6 +76,8 @@ def find_layout(grid: Grid, hints: Hints, where: str) -> Layout:
         )
     start = top + 1
     while not hints.named_rows and start in labelled and start <= top + MOST_UNITS_LINES:
+        if _has_data(grid[start], grid[start + 1 :]):
+            break
         start += 1
     notes = [f"Skipped above the header of {where}: {counted(top, 'line')}."] if top else []
     if start > top + 1:
@@ -92,8 +96,8 @@ def repeated_names(names: Sequence[str]) -> list[str]:
 
 
 def drop_other_rows(frame: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[str]]:
-    """Drop headers that recur, as in files joined end to end, and totals at the foot."""
-    words = [name for name, column in frame.items() if not is_numeric(column)]
+    """Drop headers that recur, as in joined files, and totals or notes at the foot."""
+    words = [name for name, dtype in frame.dtypes.items() if not is_numeric(dtype)]
     notes = []
     if len(words) == frame.shape[1] > 1:
         again = (frame[words[0]] == words[0]) & (frame[words[-1]] == words[-1])
@@ -104,7 +108,9 @@ def drop_other_rows(frame: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list
             )
     while words and len(frame) > 1 and len(filled := frame.iloc[-1].dropna()):
         label, name = filled.iloc[0], filled.index[0]
-        if not is_total(label) or (frame[name] == label).sum() > 1:
+        alone = len(filled) == 1 < frame.shape[1] and name == frame.columns[0]
+        footnote = alone and _FOOTNOTE.fullmatch(str(label)) and str(label).strip() != "-"
+        if not (footnote or is_total(label)) or (frame[name] == label).sum() > 1:
             break
         frame = frame.iloc[:-1]
         notes.append(f"Skipped at the foot of {where}: the row {label!r}.")
@@ -129,7 +135,19 @@ def _numeric_columns(body: Grid, hints: Hints) -> list[int]:
 
 def _mostly_words(row: list[str], numeric: list[int], hints: Hints) -> bool:
     cells = [row[position] for position in numeric if position < len(row)]
-    return sum(_is_word(cell, hints) - looks_numeric(cell) for cell in cells) > 0
+    only_dashes = not "".join(row).strip("-")  # the unit of a plain number, or a ruled line
+    return only_dashes or sum(_is_word(cell, hints) - looks_numeric(cell) for cell in cells) > 0
+
+
+def _has_data(row: list[str], below: Grid) -> bool:
+    """Whether a row with words among its numbers has a date, a number or a label of the data."""
+    return any(
+        _STARTS_AS_A_NUMBER.match(cell)
+        or (
+            cell.strip("-") and any(later[position : position + 1] == [cell] for later in below[3:])
+        )
+        for position, cell in enumerate(row)
+    )
 
 
 def _is_data(names: list[str], numeric: list[int], hits: int) -> bool:

@@ -46,7 +46,8 @@ def site_files(source: Any) -> dict[str, Path] | None:
 
 def read_site_files(files: dict[str, Path], hints: Hints) -> tuple[pd.DataFrame, list[str]]:
     """Return the files one below the other, with the column FILE_SITE."""
-    frames, notes, spelling = [], [], {}
+    frames, notes = [], []
+    spelling: dict[str, str] = {}
     for site, path in files.items():
         frame, more = read_with_notes(path, hints)
         frame.columns = [spelling.setdefault(fold(name), name) for name in frame]
@@ -90,7 +91,7 @@ def average_repeats(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     merged = frame.select_dtypes(["number", "bool"]).groupby(level=0).mean()
     labels = frame.drop(columns=merged.columns).groupby(level=0).first()
     times = counted(frame.index[frame.index.duplicated()].nunique(), "time step")
-    return merged.join(labels), [f"Several readings of a site were averaged at {times}."]
+    return merged.join(labels), [f"Readings that share a time were averaged, at {times}."]
 
 
 def coordinate_columns(frame: pd.DataFrame) -> list[str]:

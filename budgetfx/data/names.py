@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from budgetfx.errors import DataError, suggest
 from budgetfx.problem import Array
 
 # A leading apostrophe keeps a spreadsheet from running a cell as a formula.
-_FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
+_FORMULA_GUARD = re.compile(r"^'+(?=[=+\-@\t\r])")
 _WHOLE_WITH_POINT = re.compile(r"^(-?\d+)\.0+$")
 _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 
@@ -21,13 +22,15 @@ _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212",
 def tidy(name: object) -> str:
     """Return a name or label as text, without what saving a file adds to it."""
     text = unicodedata.normalize("NFC", _FORMULA_GUARD.sub("", str(name)))
-    return _WHOLE_WITH_POINT.sub(r"\1", " ".join(text.replace("\0", "").split()))
+    return " ".join(text.replace("\0", "").split())
 
 
 def fold(name: object) -> str:
     """Return a form that is equal for names that differ only in case, spacing or typography."""
     text = unicodedata.normalize("NFKC", tidy(name)).casefold().translate(_PLAIN_PUNCTUATION)
-    return re.sub(r"[\s_]+", "", text)
+    text = _WHOLE_WITH_POINT.sub(r"\1", text).removesuffix(".")
+    # Between digits a gap matters: plot 1_11 is not plot 11_1.
+    return re.sub(r"(?<!\d)_|_(?!\d)", "", re.sub(r"[\s_]+", "_", text))
 
 
 def listed(value: Any) -> list[Any]:
@@ -54,9 +57,13 @@ class Names:
     def __init__(self, known: Iterable[str], what: str = "column") -> None:
         self.known = dict.fromkeys(known)
         self.what = what
-        self._by_fold: dict[str, list[str]] = defaultdict(list)
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        groups = defaultdict(list)
         for name in self.known:
-            self._by_fold[fold(name)].append(name)
+            groups[fold(name)].append(name)
+        return groups
 
     def get(self, name: object) -> str | None:
         """Return the known spelling of `name`, or None."""
@@ -85,7 +92,7 @@ def categories(column: pd.Series, *, merge_spellings: bool = True) -> tuple[Arra
     With `merge_spellings`, labels that differ only in letter case take the commonest spelling.
     """
     positions, values = pd.factorize(column)
-    labels = [tidy(value) for value in values]
+    labels = [_WHOLE_WITH_POINT.sub(r"\1", tidy(value)) for value in values]
     if merge_spellings:
         counts = np.bincount(positions[positions >= 0], minlength=len(labels))
         commonest = {_spelling(labels[i]): labels[i] for i in np.argsort(counts, kind="stable")}

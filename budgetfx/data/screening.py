@@ -14,12 +14,13 @@ from budgetfx.problem import Array
 DATES, IDS, TEXT = "dates or times", "ids or counters", "text"
 CONSTANT, EMPTY = "constant", "empty"
 
-_CALENDAR = {  # name -> the largest whole number that fits it
-    r"year|yr|yy|yyyy": 2200,
-    r"month|mon|mo|mm": 12,
-    r"day|dy|dd|doy|week|weekday": np.inf,
-    r"hour|hr|hh": 24,
-    r"minute|second|sec": 60,
+_CALENDAR = {  # name -> the range of whole numbers that fit it
+    r"year|yr|yy|yyyy": (0, 2200),
+    r"month|mon|mo|mm": (1, 12),
+    r"dy|dd": (1, 31),
+    r"day|doy|week|weekday": (0, 366),
+    r"hour|hr|hh": (0, 24),
+    r"minute|second|sec": (0, 60),
 }
 _TIME_NAME = re.compile(r"date|time|datetime|timestamp|epoch")
 _ID_NAME = re.compile(r"id|idx|index|obs|row|record|serial|unnamed")
@@ -58,9 +59,9 @@ def why_not_a_reading(column: pd.Series) -> str | None:
     ordered = bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
     if named_as_time(name) and (ordered or len(words(name)) == 1 or values.min() > 1e7):
         return DATES
-    for pattern, largest in _CALENDAR.items():
+    for pattern, (low, high) in _CALENDAR.items():
         if re.fullmatch(pattern, name.casefold()) and (
-            ordered or (whole and values.min() >= 0 and values.max() <= largest)
+            ordered or (whole and low <= values.min() and values.max() <= high)
         ):
             return DATES
     if (whole and named_as_id(name)) or _counts_rows(values, whole, ordered):

@@ -57,6 +57,9 @@ class Table(FileDataset):
         codes, on_zeros = self._find_codes({name: log.frame[name] for name in inputs + measured})
         log.frame, on_codes = codes.clear(log.frame[list(dict.fromkeys(inputs + targets))])
         log.notes += notes + on_codes + on_zeros
+        if on_codes and self.contexts is None:  # a dead sensor may vary by its codes alone
+            log.entries, notes = choose_inputs(log, targets, None, keep)
+            log.notes += notes
         if log.reading.get("site") or self.interval:
             log.frame, notes = long_logs.average_repeats(log.frame)
             log.notes += notes

@@ -99,6 +99,11 @@ def table_problem(
             f"The noise of one unit is assumed for {which}: {noise:g} x the column's training "
             "variance. Give each sensor's real variance in dataset.contexts."
         )
+    ranges = {
+        name: [float(low), float(high)]
+        for name, low, high in zip(columns, *_extremes(train.inputs), strict=True)
+        if low <= high
+    }
     return Problem(
         contexts=built,
         train=train,
@@ -114,7 +119,8 @@ def table_problem(
             "columns": len(columns),
             "holes": holes,
         },
-        reading={"kind": "table", "assumed": list(assumed), **log.reading},
+        reading={"kind": "table", "assumed": list(assumed), "codes": {"ranges": ranges}}
+        | log.reading,
     )
 
 
@@ -145,8 +151,12 @@ def _matrix(columns: Sequence[Array], rows: Array) -> Array:
     return matrix
 
 
+def _extremes(inputs: Array) -> tuple[Array, Array]:
+    return np.fmin.reduce(inputs, axis=0), np.fmax.reduce(inputs, axis=0)
+
+
 def _input_notes(inputs: Array, columns: Sequence[str], holes: float) -> list[str]:
-    varies = np.fmax.reduce(inputs, axis=0) > np.fmin.reduce(inputs, axis=0)
+    varies = np.less(*_extremes(inputs))
     if not varies.any():
         raise DataError(
             "No input varies in the training rows that have a target. If sites log at "

@@ -118,7 +118,7 @@ def _series(path: Path) -> tuple[pd.DataFrame, dict[str, tuple[float, float]]]:
         positions[names[number]] = (round(float(latitude), 2), round(float(longitude), 2))
     rows["buoy"] = series.map(names)
     readings = rows.pivot(index="date", columns="buoy", values=list(VARIABLES))
-    readings.index = pd.to_datetime(readings.index + 19_000_000, format="%Y%m%d")
+    readings.index = pd.to_datetime((readings.index + 19_000_000).astype(str), format="%Y%m%d")
     return readings, positions
 
 

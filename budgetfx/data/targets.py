@@ -27,7 +27,7 @@ class Targets:
     @property
     def known(self) -> Array:
         """Which rows have every target."""
-        return np.isfinite(self.values).all(axis=1)
+        return np.asarray(np.isfinite(self.values).all(axis=1))
 
 
 def holds_classes(frame: pd.DataFrame, task: str) -> bool:

@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from budgetfx.data.bags import BagTable
+from budgetfx.data.table import Table
+from budgetfx.experiments.contexts import contexts
+from budgetfx.results.store import save
+
+
+@pytest.fixture
+def table():
+    values = np.random.default_rng(0).normal(size=(100, 4))
+    return Table(pd.DataFrame(values, columns=["=a", "-5 m", "007", "y"]), target="y")
+
+
+def test_the_written_file_reads_back_to_the_same_problem(table, tmp_path):
+    save(contexts(table), tmp_path / "run")
+    problem = replace(table, contexts=tmp_path / "run" / "contexts.csv").load(0)
+    assert problem.contexts == table.load(0).contexts
+    assert problem.assumed_noise == 1
+
+
+def test_only_edited_variances_stop_being_assumed(table):
+    sheet = contexts(table).tables["contexts"]
+    sheet.loc[0, "variance"] = 0.125
+    edited = replace(table, contexts=sheet, noise=2)
+    first, second, _ = edited.load(0).contexts
+    assert first.variance == (0.125,)
+    assert second.variance == pytest.approx((2 * sheet.variance[1],), rel=1e-5)
+    assert contexts(edited).tables["contexts"].assumed_variance.isna().tolist() == [1, 0, 0]
+
+
+def test_it_shows_the_training_rows(table):
+    shown = contexts(table, seed=3).tables["columns"]
+    np.testing.assert_allclose(shown.highest, table.load(3).train.inputs.max(axis=0))
+
+
+def test_bags_get_a_row_a_context():
+    rows = np.arange(120)
+    frame = pd.DataFrame(
+        {"bag": rows // 6, "kind": rows % 6 < 2, "x": np.sin(rows), "y": rows // 6}
+    )
+    dataset = BagTable(frame, bag="bag", context="kind", target="y")
+    tables = contexts(dataset).tables
+    assert tables["columns"].median_items.tolist() == [4, 2]
+    assert (
+        replace(dataset, contexts=tables["contexts"]).load(0).contexts == dataset.load(0).contexts
+    )
