@@ -34,7 +34,7 @@ def predict(run: Result | str | Path, data: Any) -> Result:
         return predict_regression(source, data)
 
     collected, notes = _bags(model, data) if "wanted" in model.arrays else _rows(model, data)
-    table = prediction_table(learner_class(model.kind).predict(model.arrays, collected), model.meta)
+    table = named_outputs(learner_class(model.kind).predict(model.arrays, collected), model.meta)
     if isinstance(collected, Bags):
         table.insert(0, "bag", collected.ids, allow_duplicates=True)
     return Result(
@@ -75,7 +75,7 @@ def _bags(model: SavedModel, data: Any) -> tuple[Bags, list[str]]:
     return bags, notes
 
 
-def prediction_table(outputs: Array, meta: dict[str, Any]) -> pd.DataFrame:
+def named_outputs(outputs: Array, meta: dict[str, Any]) -> pd.DataFrame:
     names = meta["outputs"]
     if meta["loss"] == "squared":
         return pd.DataFrame(outputs, columns=names if len(names) > 1 else ["prediction"])

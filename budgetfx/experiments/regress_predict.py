@@ -13,7 +13,7 @@ from budgetfx.data.gaussians import read_beliefs
 from budgetfx.data.names import counted
 from budgetfx.errors import DataError, ResultError
 from budgetfx.experiments.findings import as_config
-from budgetfx.experiments.predict import prediction_table
+from budgetfx.experiments.predict import named_outputs
 from budgetfx.kernels.inputs import Samples
 from budgetfx.models import kernel_storage
 from budgetfx.models.kernel_calibration import Prediction
@@ -24,9 +24,9 @@ KINDS = ("set_kernel", "fourier_ridge", "gaussian_ridge")
 
 def prediction_table(prediction: Prediction, meta: dict[str, Any]) -> pd.DataFrame:
     if prediction.std is None:
-        return prediction_table(np.log(np.maximum(prediction.mean, 1e-300)), meta)
+        return named_outputs(np.log(np.maximum(prediction.mean, 1e-300)), meta)
     spreads = pd.DataFrame(prediction.std, columns=column_names(meta["outputs"], "std"))
-    return pd.concat([prediction_table(prediction.mean, meta), spreads], axis=1)
+    return pd.concat([named_outputs(prediction.mean, meta), spreads], axis=1)
 
 
 def column_names(outputs: list[str], suffix: str) -> list[str]:
