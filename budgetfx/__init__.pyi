@@ -8,6 +8,10 @@ from .data.sensor_field import SensorField as SensorField
 from .data.table import Table as Table
 from .data.tao import Tao as Tao
 from .errors import BudgetfxError as BudgetfxError
+from .estimators.bags import BagClassifier as BagClassifier
+from .estimators.bags import BagFeatures as BagFeatures
+from .estimators.bags import BagRegressor as BagRegressor
+from .estimators.distributions import DistributionRegressor as DistributionRegressor
 from .experiments.compare import compare as compare
 from .experiments.contexts import contexts as contexts
 from .experiments.match import match as match

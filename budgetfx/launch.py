@@ -62,7 +62,9 @@ class Launcher:
         (at_once, threads), more = self.share(jobs), []
         # submitit's local executor has no queue: it would start every job at the same time.
         batch = at_once if self.name == "submitit_local" else jobs
-        with conf(), ExitStack() as stack:
+        # After Ctrl-C, joblib's janitor would list every semaphore that it clears away.
+        filters = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"])
+        with conf(), env_override({"PYTHONWARNINGS": ",".join(filters)}), ExitStack() as stack:
             if self.name == "joblib":
                 more = [f"hydra.launcher.n_jobs={at_once}"]
             if self.name == "ray" and self._starts_ray():

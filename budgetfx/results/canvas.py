@@ -70,9 +70,8 @@ def histogram(axes: Axes, values: ArrayLike, colour: str, label: str = "") -> No
     finite = finite[np.isfinite(finite)]
     span = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
     margin = 1e-6 * max(map(abs, span)) or 0.5
-    axes.hist(
-        finite, 24, (span[0] - margin, span[1] + margin), color=colour, alpha=0.6, label=label
-    )
+    bins = np.linspace(span[0] - margin, span[1] + margin, 25).tolist()
+    axes.hist(finite, bins, color=colour, alpha=0.6, label=label)
     axes.locator_params(axis="y", integer=True)
 
 
