@@ -22,7 +22,7 @@ from budgetfx.experiments.regress_folds import (
     run_folds,
     standard_error,
 )
-from budgetfx.experiments.regress_predict import column_names, prediction_table
+from budgetfx.experiments.regress_predict import column_names, table_with_std
 from budgetfx.experiments.regress_sizes import enough_items, size_grid, size_rows
 from budgetfx.kernels.inputs import Inputs, Samples
 from budgetfx.models.kernel_calibration import NORMAL_QUANTILE
@@ -56,13 +56,13 @@ def regress(
 
     task = Task(inputs, targets, data.loss == "log", seed, str(pick_device(device)))
     protocol = isinstance(dataset, Aerosol)
-    folds = _folds(task, regress, protocol)
+    folds = _folds(task, model, regress, protocol)
     name = "set_kernel" if isinstance(model, SetKernel) else "fourier"
 
     def shown(steps: Iterable[Any], what: str, total: int) -> Iterable[Any]:
         return tqdm(steps, what, total, leave=False, disable=not progress)
 
-    methods = {name: kernel_method(task, model, len(folds)), **baselines(task)}
+    methods = {name: kernel_method(task, model), **baselines(task)}
     held_out = {
         label: run_folds(task, methods.pop(label), shown(folds, label, len(folds)))
         for label in list(methods)
@@ -137,7 +137,7 @@ def _read(dataset: Any) -> tuple[Any, Inputs, Any, pd.Series]:
     return data, Samples.pooled(data.bags), data.bags.targets, pd.Series(data.bags.ids, name="bag")
 
 
-def _folds(task: Task, settings: Regress, protocol: bool) -> list[Fold]:
+def _folds(task: Task, model: Any, settings: Regress, protocol: bool) -> list[Fold]:
     count, parts = len(task.inputs), settings.folds
     if protocol and parts < 3:
         raise SettingError(
@@ -149,7 +149,7 @@ def _folds(task: Task, settings: Regress, protocol: bool) -> list[Fold]:
             f"needs one to test and {MIN_ROWS} to train on."
         )
     usual = PROTOCOL_REPEATS if protocol else int(np.clip(1000 // count, 1, 5))
-    return deal(task, parts, settings.repeats or usual, rotate_validation=protocol)
+    return deal(task, model, parts, settings.repeats or usual, validate=protocol)
 
 
 def _figures(task: Task, own: HeldOut) -> dict[str, Any]:
@@ -200,4 +200,4 @@ def _predictions(task: Task, own: HeldOut, ids: pd.Series, meta: dict[str, Any])
         labels = pd.DataFrame({"label": np.array(meta["outputs"])[task.targets.argmax(axis=1)]})
     else:
         labels = pd.DataFrame(task.targets, columns=column_names(meta["outputs"], "label"))
-    return pd.concat([ids, prediction_table(own.first, meta), labels], axis=1)
+    return pd.concat([ids, table_with_std(own.first, meta), labels], axis=1)

@@ -50,34 +50,34 @@ class Fold:
     train: Array
     test: Array
     validation: Array | None  # chooses the kernel and penalty, in place of leave-one-out
-    anchors: tuple[int, ...]  # rows outside `test` that scale the features for many folds
+    anchors: tuple[int, ...]  # rows outside `test` that scale the features, if `train` does not
 
 
 Method = Callable[[Fold], Prediction]
 
 
-def deal(task: Task, folds: int, repeats: int, *, rotate_validation: bool = False) -> list[Fold]:
-    """Deal rows into folds, evenly by class.
+def deal(
+    task: Task, model: SetKernel | Fourier, folds: int, repeats: int, *, validate: bool = False
+) -> list[Fold]:
+    """Deal rows into folds, evenly by class; with `validate`, the next fold tunes each fit.
 
-    Held-out rows must not set the features' scale, yet a kernel for every fold's own scale is
-    dear. So half of folds 0 and 1 stay put across repeats, and whichever half is not held out can
-    set the scale: two kernels then serve every fold.
+    Held-out rows must not set the features' scale, yet a kernel for every fold's own scale can be
+    dear. Then half of folds 0 and 1 stay put across repeats, and whichever half is not held out
+    sets the scale, so that two kernels serve every fold.
     """
     rng, count = np.random.default_rng([task.seed, 2]), len(task.targets)
     strata = task.targets.argmax(axis=1) if task.classes else np.zeros(count)
     place = np.argsort(np.lexsort((rng.random(count), strata)))
     home = place % folds
-    anchored = (home < 2) & (place // folds % 2 == 0)
+    share = _work(task.inputs, model) * folds * repeats > FRESH_WORK and count >= 16 * folds
+    anchored = (home < 2) & (place // folds % 2 == 0) & share
     anchors = [tuple(np.flatnonzero(anchored & (home == number))) for number in (0, 1)]
     dealt = []
     for repeat in range(repeats):
         for number in range(folds):
-            validating = (home == (number + 1) % folds) & rotate_validation
-            train, test = (
-                np.flatnonzero((home != number) & ~validating),
-                np.flatnonzero(home == number),
-            )
-            validation = np.flatnonzero(validating) if rotate_validation else None
+            testing, validating = home == number, (home == (number + 1) % folds) & validate
+            train, test = np.flatnonzero(~testing & ~validating), np.flatnonzero(testing)
+            validation = np.flatnonzero(validating) if validate else None
             dealt.append(Fold(repeat, number, train, test, validation, anchors[number == 0]))
         for stratum in np.unique(strata):
             free = ~anchored & (strata == stratum)
@@ -85,12 +85,17 @@ def deal(task: Task, folds: int, repeats: int, *, rotate_validation: bool = Fals
     return dealt
 
 
-def kernel_method(task: Task, model: SetKernel | Fourier, fits: int) -> Method:
-    """Return the model, tuned inside each fold; `fits` is how many folds will be asked for."""
-    inputs, work = task.inputs, 0.0
-    if isinstance(inputs, Samples):
-        exact = isinstance(model, SetKernel)
-        work = exact_work(inputs, model.kernel) if exact else inputs.total * FOURIER_ITEM_WORK
+def _work(inputs: Inputs, model: SetKernel | Fourier) -> float:
+    if not isinstance(inputs, Samples) or callable(model.kernel):
+        return 0  # features that cost little, or a kernel with no scale
+    if isinstance(model, SetKernel):
+        return exact_work(inputs, model.kernel)
+    return inputs.total * FOURIER_ITEM_WORK
+
+
+def kernel_method(task: Task, model: SetKernel | Fourier) -> Method:
+    """Return the model, tuned inside each fold."""
+    inputs = task.inputs
 
     @lru_cache(maxsize=2)
     def grams_scaled_by(rows: tuple[int, ...]) -> Ladder:
@@ -108,8 +113,7 @@ def kernel_method(task: Task, model: SetKernel | Fourier, fits: int) -> Method:
                 seed=task.seed,
                 device=task.device,
             ).predict(inputs.take(fold.test))
-        shared = work * fits > FRESH_WORK and len(fold.anchors) >= 8
-        rows = fold.anchors if shared else tuple(fold.train)
+        rows = fold.anchors or tuple(fold.train)
         grams = grams_scaled_by(() if callable(model.kernel) else rows)
         best = search(grams, task.targets, model, train=fold.train, validation=fold.validation)[0]
         calibration = calibrate(best.fit, inputs.sizes[fold.train], task.classes)
@@ -145,12 +149,12 @@ def baselines(task: Task) -> dict[str, Method]:
 
     points = Samples.of(means, np.ones(len(means)))
     model = replace(resolve_model(None, points), outer="linear")
-    on_means = kernel_method(replace(task, inputs=points), model, fits=0)
+    on_means = kernel_method(replace(task, inputs=points), model)
     return {
         "mean label": mean_label,
         "ridge on means": ridge_on_means,
         "kernel ridge on means": lambda fold: on_means(
-            replace(fold, train=seen(fold), validation=None)
+            replace(fold, train=seen(fold), validation=None, anchors=())
         ),
     }
 

@@ -22,7 +22,7 @@ from budgetfx.results.result import Result
 KINDS = ("set_kernel", "fourier_ridge", "gaussian_ridge")
 
 
-def prediction_table(prediction: Prediction, meta: dict[str, Any]) -> pd.DataFrame:
+def table_with_std(prediction: Prediction, meta: dict[str, Any]) -> pd.DataFrame:
     if prediction.std is None:
         return named_outputs(np.log(np.maximum(prediction.mean, 1e-300)), meta)
     spreads = pd.DataFrame(prediction.std, columns=column_names(meta["outputs"], "std"))
@@ -44,14 +44,14 @@ def predict_regression(run: Result, data: Any) -> Result:
         beliefs, complete, notes = read_beliefs(meta["reading"], data)
         if not complete.any():
             raise DataError(f"{describe(data)} has no row with every mean and variance.")
-        table = prediction_table(model.predict(beliefs.take(complete)), meta)
+        table = table_with_std(model.predict(beliefs.take(complete)), meta)
         table = table.set_axis(np.flatnonzero(complete)).reindex(range(len(beliefs)))
         if lost := int((~complete).sum()):
             notes.append(f"Left blank for lack of a value: {counted(lost, 'row')}.")
     else:
         source = read_misr(data) if describe(data).lower().endswith(".mat") else data
         bags, notes = read_bags(meta["reading"], source)
-        table = prediction_table(model.predict(Samples.pooled(bags)), meta)
+        table = table_with_std(model.predict(Samples.pooled(bags)), meta)
         table.insert(0, "bag", bags.ids, allow_duplicates=True)
     return Result(
         verb="predict",

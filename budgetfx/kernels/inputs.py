@@ -82,9 +82,19 @@ class Samples:
         return sums / self.sizes[:, None]
 
     def location(self) -> tuple[Array, Array]:
-        """Return each feature's centre and standard deviation."""
+        """Return each feature's centre and scale, which is mostly its standard deviation."""
         stride = -(-self.total // SCALING_ITEMS) | 1
-        return trimmed_moments(self.items[self.positions()[::stride]])
+        points = self.items[self.positions()[::stride]]
+        centre, scale = trimmed_moments(points)
+        # By their own deviations, a category's indicator columns would count once each, and a
+        # rare one would swamp the rest. Instead, a change of category is a distance of 2, whether
+        # it shows in one column or in two that exclude each other.
+        low, high = points.min(axis=0).astype(float), points.max(axis=0)
+        indicator = ((points == low) | (points == high)).all(axis=0)
+        on = (points == high)[:, indicator].astype(np.float32)
+        one_hot = (on.T @ on == 0).any(axis=0)
+        scale[indicator] = (high - low)[indicator] / np.where(one_hot, np.sqrt(2), 2)
+        return centre, scale
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ import numpy as np
 
 from budgetfx.errors import DataError
 from budgetfx.kernels.fourier import point_features
-from budgetfx.kernels.frequencies import draw_frequencies
 from budgetfx.kernels.inputs import Inputs, Samples
 from budgetfx.models.kernel_calibration import Calibration, Prediction
-from budgetfx.models.kernel_embedding import Embedding, Ladder
+from budgetfx.models.kernel_embedding import FEATURES, Embedding, Ladder
 from budgetfx.models.kernel_ridge import Design, Moments, Ridge, RidgeFit
 from budgetfx.models.kernel_search import Candidate, Outer, search
 from budgetfx.models.kernel_settings import Fourier, SetKernel
@@ -157,11 +156,8 @@ def _two_stages(
     model: Fourier,
     rng: np.random.Generator,
 ) -> FeatureMap:
-    outer, frequencies = candidate.outer, None
-    if outer.kernel != "linear" and embedding.frequencies is not None:
-        dimension = 2 * embedding.frequencies.shape[1]
-        frequencies = draw_frequencies(outer.kernel, dimension, model.outer_features // 2, rng)
-        frequencies /= outer.width * outer.unit
+    outer = candidate.outer
+    frequencies = outer.frequencies(model.features or FEATURES, model.outer_features // 2, rng)
     return FeatureMap(embedding, widths[candidate.index], outer, outer_frequencies=frequencies)
 
 

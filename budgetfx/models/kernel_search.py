@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from budgetfx.kernels.catalog import RADIAL
+from budgetfx.kernels.frequencies import draw_frequencies
 from budgetfx.models.kernel_embedding import Ladder
 from budgetfx.models.kernel_ridge import Design, RidgeFit, RidgePath
 from budgetfx.models.kernel_settings import KernelModel
@@ -30,6 +31,12 @@ class Outer:
             return Design(products, norms)
         squared = _distances(products, norms, reference_norms) / (self.width * self.unit) ** 2
         return Design(RADIAL[self.kernel].profile(squared, np), np.ones(len(norms)))
+
+    def frequencies(self, dimension: int, count: int, rng: np.random.Generator) -> Array | None:
+        """Return the frequencies of a second stage of Fourier features, if it needs one."""
+        if self.kernel == "linear":
+            return None
+        return draw_frequencies(self.kernel, dimension, count, rng) / (self.width * self.unit)
 
 
 @dataclass(frozen=True)
@@ -63,11 +70,7 @@ def search(
 
     @cache
     def unit(index: int) -> float:
-        gram = grams[index][np.ix_(fitted, fitted)]
-        norms = np.diagonal(gram)
-        squared = _distances(gram, norms, norms)
-        apart = squared[squared > 1e-12 * norms.max()]
-        return float(np.sqrt(np.median(apart))) if len(apart) else 1.0
+        return median_distance(grams[index][np.ix_(fitted, fitted)])
 
     @cache
     def attempt(index: int, kernel: str, width: float) -> None:
@@ -100,6 +103,14 @@ def search(
         for beside in sorted({max(index - 1, 0), min(index + 1, screened)}):
             attempt(beside, best[False].outer.kernel, best[False].outer.width)
     return ranked()
+
+
+def median_distance(gram: Array) -> float:
+    """Return the median distance between embeddings that differ, or 1 if none do."""
+    norms = np.diagonal(gram)
+    squared = _distances(gram, norms, norms)
+    apart = squared[squared > 1e-12 * norms.max()]
+    return float(np.sqrt(np.median(apart))) if len(apart) else 1.0
 
 
 def _outers(model: KernelModel) -> list[tuple[str, float]]:
