@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.cells import require_numbers
+from budgetfx.data.cells import holds_truths, require_numbers
 from budgetfx.data.items import varies_within
 from budgetfx.data.names import categories
 from budgetfx.data.targets import Targets, encode_targets, holds_classes
@@ -17,7 +17,7 @@ def bag_targets(
     columns: pd.DataFrame, bags: Array, ids: Sequence[str], task: str, average: bool
 ) -> Targets:
     """Return a row for each of `ids`. `bags` gives the bag of each row of `columns`, or -1."""
-    truths = all(pd.api.types.is_bool_dtype(dtype) for dtype in columns.dtypes)
+    truths = all(holds_truths(column) for _, column in columns.items())
     classes = holds_classes(columns, task) and not (average and truths)
     if classes and average:
         raise DataError("dataset.aggregate=mean needs numbers, but the target holds class labels.")

@@ -11,8 +11,9 @@ from budgetfx.data.bag_labels import bag_targets
 from budgetfx.data.cells import is_numeric
 from budgetfx.data.context_sheet import bag_context, read_sheet
 from budgetfx.data.file_dataset import ColumnNames, FileDataset
-from budgetfx.data.files import describe, fingerprint, read_with_notes
+from budgetfx.data.files import fingerprint, read_with_notes
 from budgetfx.data.names import Names, counted, listed, quoted
+from budgetfx.data.sources import describe
 from budgetfx.data.splits import split_bags
 from budgetfx.data.targets import Targets
 from budgetfx.errors import DataError, SettingError

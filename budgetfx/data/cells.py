@@ -38,6 +38,11 @@ def is_numeric(column_or_dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
+def holds_truths(column: pd.Series) -> bool:
+    """Whether it is true and false, with or without holes."""
+    return pd.api.types.infer_dtype(column, skipna=True) == "boolean"
+
+
 def with_columns(frame: pd.DataFrame, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
     """Replace columns at once; one at a time costs pandas the whole width for each."""
     if not changed:
@@ -65,7 +70,7 @@ def typed(column: pd.Series, mark: str | None = None, blanks: Collection[str] = 
 
     `mark` is the file's decimal mark, which settles cells such as 1,234.
     """
-    if is_numeric(column) or column.dtype.kind in "mM":
+    if is_numeric(column) or column.dtype.kind in "mM" or holds_truths(column):
         return column
     if pd.api.types.is_numeric_dtype(column) and column.dtype.kind != "c":
         single = column.dtype.itemsize == 4 and column.dtype.kind == "f"
@@ -106,6 +111,8 @@ def require_numbers(column: pd.Series, where: str, *, listable: bool = False) ->
     column = typed(column)
     if is_numeric(column):
         return column.to_numpy()
+    if holds_truths(column):
+        return column.astype("boolean").to_numpy(dtype=float, na_value=np.nan)
     cells = column.map(str, na_action="ignore").astype("str")
     numbers, wrong = _parse(cells, None)
     if not wrong.any():  # nothing but blanks
@@ -135,7 +142,7 @@ def _share_of_numbers(cells: pd.Series) -> float:
 
 def _plain(cells: pd.Series) -> pd.Series:
     """Undo typography, grouping by spaces, a unit that all cells share, and accountants' signs."""
-    text = cells.astype("str").str.normalize("NFKC").str.strip()
+    text = cells.astype("str").str.normalize("NFKC").str.replace("\0", "").str.strip()
     text = text.str.replace("\u2212", "-").str.replace(r"^'([-+])", r"\1", regex=True)
     grouped = text.str.match(
         r"[-+(]?\d{1,3}(?:[ '\u2019]\d{3})+(?:\D|$)".replace(r"\u2019", "\u2019")

@@ -37,7 +37,7 @@ class Codes:
 
     def clear(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Return the frame with holes in place of the codes, and a note for each code."""
-        changed = {}
+        changed: dict[str, pd.Series] = {}
         tally: dict[float, dict[str, int]] = defaultdict(dict)
         for name, dtype in frame.dtypes.items():
             for code in (*self.stated, *self.found.get(name, ())) if is_numeric(dtype) else ():
@@ -141,12 +141,13 @@ class _Extreme:
     def plain(self) -> bool:
         if not _written_like_a_code(self.value):
             return False
+        round_number = _is_negative_hundreds(self.value)
         if self.levels < 2:
-            return abs(self.value) >= 999 and self.value % 100 != 0
-        if self.levels < MANY_LEVELS and self.value % 100 == 0:  # perhaps a dial's setting
+            return abs(self.value) >= 999 and not round_number
+        if self.levels < MANY_LEVELS and round_number:  # perhaps a dial's setting
             return self.isolation >= LONE_CODE_ISOLATION
         if self.count == 1:
-            return self.isolation >= LONE_CODE_ISOLATION and self.value % 100 != 0
+            return self.isolation >= LONE_CODE_ISOLATION and not round_number
         return self.isolation >= CODE_ISOLATION or (self.only_negative and self.apart)
 
     @property
@@ -209,5 +210,9 @@ def _written_like_a_code(value: float) -> bool:
         bool(_NINES.fullmatch(f"{value:.12g}"))
         or value in _INTEGER_LIMITS
         or abs(value) >= 1e20
-        or (value < 0 and value % 100 == 0)
+        or _is_negative_hundreds(value)
     )
+
+
+def _is_negative_hundreds(value: float) -> bool:
+    return -1e6 <= value < 0 and value % 100 == 0

@@ -9,9 +9,10 @@ import pandas as pd
 from budgetfx.data import items, long_logs
 from budgetfx.data.cells import is_numeric, require_numbers
 from budgetfx.data.codes import Codes
-from budgetfx.data.files import describe, read_with_notes
+from budgetfx.data.files import read_with_notes
 from budgetfx.data.layout import Hints, repeated_names
 from budgetfx.data.names import Names, counted, quoted
+from budgetfx.data.sources import describe, site_files
 from budgetfx.data.times import read_times
 from budgetfx.errors import DataError
 from budgetfx.problem import Array, Bags
@@ -32,7 +33,7 @@ def read_columns(
     where, site = describe(source, "The new data"), reading.get("site")
     keys = [site, *reading["time"], *reading["values"]] if site else []
     hints = _hints(reading, [*columns, *keys], keys[:1])
-    if site and (files := long_logs.site_files(source)):
+    if site and (files := site_files(source)):
         frame, notes = long_logs.read_site_files(files, hints)
     else:
         frame, notes = read_with_notes(source, hints)

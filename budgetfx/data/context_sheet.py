@@ -10,8 +10,9 @@ from typing import Any
 import pandas as pd
 
 from budgetfx.data.cells import require_numbers
-from budgetfx.data.files import describe, read_named_rows
+from budgetfx.data.files import read_named_rows
 from budgetfx.data.names import Names, fold, quoted, tidy
+from budgetfx.data.sources import describe
 from budgetfx.errors import DataError
 from budgetfx.problem import Context
 

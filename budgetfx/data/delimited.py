@@ -39,7 +39,7 @@ def read_delimited(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout, str 
     body = grid[layout.start :]
     if not body:
         raise DataError(f"{path.name} has a header but no rows.")
-    names = _aligned(layout.names, body)
+    names = _aligned(layout.names, body, separator)
     # Text packs to about a third; the limits are checked again once the true size is known.
     size = path.stat().st_size * (3 if path.suffix.lower() in OPENERS else 1)
     require_table(size * len(head) // sum(map(len, head)), len(names), path.name, cell_bytes=16)
@@ -174,13 +174,15 @@ def _split(head: list[str], separator: str) -> tuple[Grid, list[int]]:
     return grid, line_numbers
 
 
-def _aligned(names: list[str], body: Grid) -> list[str]:
-    """Give R's row names, which have no heading, a blank one."""
+def _aligned(names: list[str], body: Grid, separator: str) -> list[str]:
+    """Give the row names of R and pandas, which have no heading, a blank one."""
     longer = all(len(row) == len(names) + 1 for row in body) and any(row[-1] for row in body)
     first = [row[0] for row in body]
-    row_names = not first[0][-1:].isdigit() or first == [str(n + 1) for n in range(len(body))]
+    counts = first in ([str(n + origin) for n in range(len(body))] for origin in (0, 1))
+    # With commas, the extra cell may be the tail of a decimal comma.
     dates = re.fullmatch(r"\d+[-/.]\d+[-/.]\d+", first[0])
-    return ["", *names] if longer and (row_names or dates) else names
+    row_names = separator != "," and (counts or dates or not first[0][-1:].isdigit())
+    return ["", *names] if longer and row_names else names
 
 
 def _too_many_cells(path: Path, row: str) -> DataError:

@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import lzma
-import os
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -24,7 +23,8 @@ from budgetfx.data.cells import (
 from budgetfx.data.delimited import read_delimited
 from budgetfx.data.layout import Hints, drop_other_rows, is_total, repeated_names
 from budgetfx.data.names import Names, fold, quoted, tidy
-from budgetfx.errors import BudgetfxError, DataError, suggest
+from budgetfx.data.sources import describe, existing_file, site_files
+from budgetfx.errors import BudgetfxError, DataError
 from budgetfx.limits import require_table
 
 _UNSUPPORTED = (".xls", ".ods", ".zip", ".json", ".mat", ".pkl", ".pickle", ".npy", ".nc")
@@ -94,7 +94,7 @@ def read_named_rows(
 
 
 def fingerprint(*sources: Any) -> str:
-    """Return a hash of the content of files and DataFrames. None stands for an absent one."""
+    """Return a hash of the content of files, folders and DataFrames. None is an absent one."""
     digest = hashlib.sha256()
     for source in sources:
         if isinstance(source, pd.DataFrame):
@@ -102,31 +102,13 @@ def fingerprint(*sources: Any) -> str:
             for _, column in _with_index(source).items():
                 plain = column.astype(str) if column.dtype == object else column
                 digest.update(pd.util.hash_pandas_object(plain, index=False).to_numpy().tobytes())
+        elif files := site_files(source):
+            digest.update(f"{list(files)} {fingerprint(*files.values())}".encode())
         elif source is not None:
             with existing_file(source).open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())
         digest.update(b"\0")
     return digest.hexdigest()
-
-
-def describe(source: Any, default: str = "The table") -> str:
-    """Return what to call a source in a message."""
-    return Path(source).name if isinstance(source, str | os.PathLike) else default
-
-
-def existing_file(source: Any) -> Path:
-    if not isinstance(source, str | os.PathLike):
-        raise DataError(f"Expected a path or a DataFrame, but got {type(source).__name__}.")
-    path = Path(source).expanduser()
-    if path.is_dir():
-        raise DataError(f"{path} is a folder. Give a file.")
-    if not path.is_file():
-        beside = [other.name for other in path.parent.glob("*") if other.is_file()]
-        hint = suggest(path.name, beside) if beside else ""
-        raise DataError(f"There is no file {path}. {hint if '?' in hint else 'Check the path.'}")
-    if not os.access(path, os.R_OK):
-        raise DataError(f"{path} may not be read. Check its permissions.")
-    return path
 
 
 def _read_file(path: Path, hints: Hints) -> tuple[pd.DataFrame, str | None, list[str]]:

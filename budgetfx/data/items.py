@@ -84,6 +84,8 @@ def screen_features(
             values = column.to_numpy() if is_numeric(column) else categories(column)[0]
             if reason and values.max() >= min(MAX_LEVELS, len(values) // 2):
                 reason = "ids or free text"
+            elif values.dtype.kind in "iu" and not reason and _numbers_items(values, bags):
+                reason = screening.IDS
             elif not varies_within(values, column.notna().to_numpy(), bags).any():
                 reason = "constant within each bag (dataset.keep uses them)"
             else:
@@ -91,6 +93,13 @@ def screen_features(
         if reason:
             reasons[name] = reason
     return [name for name in candidates if name not in reasons], screening.left_out_notes(reasons)
+
+
+def _numbers_items(values: Array, bags: Array) -> bool:
+    """Whether the column runs 1, 2, 3, ... through each bag."""
+    values, bags = values[:_CHUNK_ROWS], bags[:_CHUNK_ROWS]
+    steps = pd.Series(values[bags >= 0]).groupby(bags[bags >= 0]).diff().dropna()
+    return len(steps) >= 20 and bool((steps == 1).all())
 
 
 def varies_within(values: Array, filled: Array, bags: Array) -> Array:

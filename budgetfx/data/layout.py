@@ -96,7 +96,7 @@ def repeated_names(names: Sequence[str]) -> list[str]:
 
 
 def drop_other_rows(frame: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[str]]:
-    """Drop headers that recur, as in joined files, and totals or notes at the foot."""
+    """Drop comments, headers that recur in joined files, and totals or notes at the foot."""
     words = [name for name, dtype in frame.dtypes.items() if not is_numeric(dtype)]
     notes = []
     if len(words) == frame.shape[1] > 1:
@@ -106,6 +106,11 @@ def drop_other_rows(frame: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list
             notes.append(
                 f"Skipped in {where}: {counted(int(again.sum()), 'repeat')} of the header."
             )
+    if words[:1] == [frame.columns[0]]:
+        remarks = frame.iloc[:, 0].astype("str").str.startswith("# ")
+        if remarks.any() and (remarks := remarks & frame.iloc[:, -1].isna()).any():
+            frame = frame[~remarks]
+            notes.append(f"Skipped in {where}: {counted(int(remarks.sum()), 'comment')}.")
     while words and len(frame) > 1 and len(filled := frame.iloc[-1].dropna()):
         label, name = filled.iloc[0], filled.index[0]
         alone = len(filled) == 1 < frame.shape[1] and name == frame.columns[0]

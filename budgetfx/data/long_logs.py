@@ -1,47 +1,20 @@
 """Long logs (time, site, value) and one file per site, made into one row a time step."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from budgetfx.data.cells import is_numeric, require_numbers
-from budgetfx.data.delimited import OPENERS
-from budgetfx.data.files import existing_file, read_with_notes
-from budgetfx.data.layout import Hints, repeated_names
-from budgetfx.data.names import categories, counted, fold, quoted, tidy
+from budgetfx.data.files import read_with_notes
+from budgetfx.data.layout import Hints
+from budgetfx.data.names import categories, counted, fold
 from budgetfx.errors import DataError
 from budgetfx.limits import require_table
 
 FILE_SITE = "(file)"  # the column that holds each file's name
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".parquet", ".npz", ".h5")
 _COORDINATES = ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"})
-
-
-def site_files(source: Any) -> dict[str, Path] | None:
-    """Return the files by site, if `source` is a folder, a pattern or a list of files."""
-    if isinstance(source, list | tuple):
-        paths = [existing_file(each) for each in source]
-    elif not isinstance(source, str | os.PathLike) or (path := Path(source).expanduser()).is_file():
-        return None
-    elif path.is_dir():
-        paths = [
-            file for file in path.iterdir() if _unpacked(file).suffix.lower() in _TABLE_SUFFIXES
-        ]
-    elif "*" in path.name:
-        paths = list(path.parent.glob(path.name))
-    else:
-        return None
-    paths = sorted(path for path in paths if not path.name.startswith((".", "~$")))
-    if not paths:
-        raise DataError(f"There are no tables in {source}. Check the path.")
-    sites = [tidy(_unpacked(path).stem) for path in paths]
-    if repeated := repeated_names(sites):
-        raise DataError(f"Files are named for their sites, and {quoted(repeated)} has two files.")
-    return dict(zip(sites, paths, strict=True))
 
 
 def read_site_files(files: dict[str, Path], hints: Hints) -> tuple[pd.DataFrame, list[str]]:
@@ -109,7 +82,3 @@ def site_positions(frame: pd.DataFrame, site: str) -> dict[str, tuple[float, flo
     places, sites = categories(frame[site])
     middles = frame[coordinates].groupby(places).quantile(0.5, interpolation="nearest").dropna()
     return {sites[place]: (float(lat), float(lon)) for place, lat, lon in middles.itertuples()}
-
-
-def _unpacked(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in OPENERS else path

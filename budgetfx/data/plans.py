@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from budgetfx.data.cells import require_numbers
-from budgetfx.data.files import describe, read_named_rows
+from budgetfx.data.files import read_named_rows
 from budgetfx.data.names import Names
+from budgetfx.data.sources import describe
 from budgetfx.errors import DataError
 from budgetfx.problem import Array, Context
 

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.cells import is_numeric, mostly_numbers
+from budgetfx.data.cells import holds_truths, is_numeric, mostly_numbers
 from budgetfx.data.names import quoted
 from budgetfx.problem import Array
 
@@ -22,8 +23,9 @@ _CALENDAR = {  # name -> the range of whole numbers that fit it
     r"hour|hr|hh": (0, 24),
     r"minute|second|sec": (0, 60),
 }
+_HOUR_AND_MINUTE = r"(hour|hr|hh) (mm|mn|min)"
 _TIME_NAME = re.compile(r"date|time|datetime|timestamp|epoch")
-_ID_NAME = re.compile(r"id|idx|index|obs|row|record|serial|unnamed")
+_ID_NAME = re.compile(r"id|idx|index|obs|row|record|serial|unnamed|item|respondent|subject")
 _DATE_TEXT = re.compile(r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}|\d{1,2}:\d\d|\d{1,2} \w{3,9} \d{4}")
 _FEWEST_FOR_A_TREND = 10
 
@@ -60,7 +62,7 @@ def why_not_a_reading(column: pd.Series) -> str | None:
     if named_as_time(name) and (ordered or len(words(name)) == 1 or values.min() > 1e7):
         return DATES
     for pattern, (low, high) in _CALENDAR.items():
-        if re.fullmatch(pattern, name.casefold()) and (
+        if re.fullmatch(pattern, name.casefold().lstrip("#")) and (
             ordered or (whole and low <= values.min() and values.max() <= high)
         ):
             return DATES
@@ -78,7 +80,7 @@ def _why_not_numbers(column: pd.Series) -> str | None:
     if named_as_id(str(column.name)):
         return IDS
     # Numbers with a stray word among them are a sensor, and the word is refused later.
-    return None if mostly_numbers(column) else TEXT
+    return None if mostly_numbers(column) or holds_truths(column) else TEXT
 
 
 def _counts_rows(values: Array, whole: bool, ordered: bool) -> bool:
@@ -98,6 +100,10 @@ def screen_sensors(
 ) -> tuple[list[str], list[str]]:
     """Return the candidates that hold readings, and notes that name the others."""
     reasons = {name: why_not_a_reading(frame[name]) for name in candidates if name not in keep}
+    # After the hour, "mm" and "min" are the minute; elsewhere they are rain and a minimum.
+    for hour, name in pairwise(frame.columns):
+        if name in reasons and re.fullmatch(_HOUR_AND_MINUTE, f"{hour} {name}".casefold()):
+            reasons[name] = DATES if why_not_a_reading(frame[hour]) else reasons[name]
     left_out = {name: reason for name, reason in reasons.items() if reason}
     return [name for name in candidates if name not in left_out], left_out_notes(left_out)
 

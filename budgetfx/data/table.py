@@ -1,6 +1,5 @@
 """A user's own sensor log."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,11 +8,12 @@ import pandas as pd
 from budgetfx.data import long_logs
 from budgetfx.data.file_dataset import ColumnNames, FileDataset
 from budgetfx.data.files import fingerprint, read_with_notes
-from budgetfx.data.names import Names, listed, quoted
+from budgetfx.data.names import Names, fold, listed, quoted
 from budgetfx.data.screening import named_as_time, screen_sensors
+from budgetfx.data.sources import site_files
 from budgetfx.data.splits import SPLITS
 from budgetfx.data.table_problem import Log, choose_inputs, table_problem
-from budgetfx.data.times import read_times
+from budgetfx.data.times import in_time_order, read_times
 from budgetfx.errors import DataError, SettingError
 from budgetfx.problem import TableProblem
 from budgetfx.settings import require_choice, require_positive
@@ -68,16 +68,13 @@ class Table(FileDataset):
         return table_problem(log, targets, self.contexts, self.noise, self.split, seed, self.task)
 
     def fingerprint(self) -> str:
-        if files := long_logs.site_files(self._source()):
-            content = repr(list(files)) + fingerprint(*files.values(), self.contexts)
-            return hashlib.sha256(content.encode()).hexdigest()
-        return fingerprint(self.path, self.contexts)
+        return fingerprint(self._source(), self.contexts)
 
     def _read(self) -> Log:
         settings = (self.target, self.time, self.site, self.value, self.ignore)
         expect = [name for setting in settings for name in listed(setting)]
         hints = self._hints(expect, text=listed(self.site))
-        if files := long_logs.site_files(self._source()):
+        if files := site_files(self._source()):
             frame, notes = long_logs.read_site_files(files, hints)
         else:
             frame, notes = read_with_notes(self.path, hints)
@@ -92,6 +89,9 @@ class Table(FileDataset):
             times = read_times(frame, time, self.interval)
             log.frame = frame.drop(columns=time).set_axis(times).sort_index(kind="stable")
             log.reading = {"time": time, "interval": self.interval}
+        else:
+            log.frame, more = in_time_order(frame)
+            log.notes += more
         return log
 
     def _widened(self, frame: pd.DataFrame, notes: list[str]) -> Log:
@@ -128,7 +128,8 @@ class Table(FileDataset):
         if self.time is not None:
             return Names(frame.columns).find_all(self.time, "dataset.time")
         guesses = [name for name in frame if named_as_time(name) or frame[name].dtype.kind == "M"]
-        if len(guesses) != 1:
+        date_and_clock = [fold(name) for name in guesses] == ["date", "time"]
+        if len(guesses) != 1 and not date_and_clock:
             raise SettingError(f"Give dataset.time, one or more of {quoted(guesses or frame)}.")
         return guesses
 

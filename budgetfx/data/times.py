@@ -1,18 +1,20 @@
 """Put the rows of a log in time order."""
 
-import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from budgetfx.data.cells import is_numeric
-from budgetfx.data.names import quoted, tidy
+from budgetfx.data.names import quoted
+from budgetfx.data.screening import DATES, why_not_a_reading
 from budgetfx.errors import DataError, SettingError
 
-_DOTTED_CLOCK = re.compile(r"(?<= )(\d{1,2})\.(\d\d)\.(\d\d)$")
+_DOTTED_CLOCK = r" (\d{1,2})\.(\d\d)\.(\d\d)$"
+_SAMPLE = 2000
 
 
 def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) -> pd.Series:
@@ -24,7 +26,7 @@ def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) 
             f"Data row {row:,} has no time in {quoted(names)}. Fill it in or remove it."
         )
     first = columns.iloc[:, 0]
-    if len(names) == 1 and (is_numeric(first) or first.dtype.kind == "M"):
+    if len(names) == 1 and (is_numeric(first) or first.dtype.kind in "mM"):
         times = first
     elif all(is_numeric(column) for _, column in columns.items()):
         times = columns.groupby(list(names)).ngroup()
@@ -33,9 +35,31 @@ def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) 
         positions, stamps = pd.factorize(
             text[0].str.cat(text[1:], sep=" ") if text[1:] else text[0]
         )
-        stamps = pd.Index([_DOTTED_CLOCK.sub(r"\1:\2:\3", tidy(stamp)) for stamp in stamps])
+        stamps = stamps.str.strip().str.replace(_DOTTED_CLOCK, r" \1:\2:\3", regex=True)
         times = pd.Series(_parse(stamps, names)[positions])
     return times if interval is None else _floor(times, interval)
+
+
+def in_time_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Sort rows that their dates show to be out of order, or blocks would not be runs in time."""
+    sample = frame.iloc[:: max(1, len(frame) // _SAMPLE)]
+    written = [name for name, dtype in frame.dtypes.items() if not is_numeric(dtype)]
+    dated = [
+        name
+        for name in written
+        if why_not_a_reading(sample[name]) == DATES and frame[name].dtype.kind != "m"
+    ]
+    for names in [dated] * (len(dated) > 1) + [[name] for name in dated]:
+        with suppress(DataError):
+            times = read_times(sample, names, None)
+            if (times.dt.normalize() == "1900-01-01").all():  # a clock starts again each day
+                continue
+            if times.is_monotonic_increasing:
+                return frame, []
+            order = read_times(frame, names, None).argsort(kind="stable")
+            return frame.iloc[order], [f"Rows were sorted by {quoted(names)}."]
+    unclear = f"Rows stay in the file's order, since none could be read from {quoted(dated)}."
+    return frame, [unclear] if dated else []
 
 
 def _parse(stamps: pd.Index, names: Sequence[str]) -> pd.DatetimeIndex:

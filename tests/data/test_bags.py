@@ -78,7 +78,7 @@ def test_ids_and_bag_constants_are_named_and_left_out(survey):
     survey = survey.assign(
         area=survey.district**0.5, respondent=rows, name=[f"p{row}" for row in rows]
     )
-    data = bags_of(survey).read()
+    data = bags_of(survey.assign(place=survey.groupby("district").cumcount())).read()
     assert len(data.features) == 4
     assert all(repr(name) in " ".join(data.notes) for name in ("area", "respondent", "name"))
     assert bags_of(survey, keep="area").read().features[-1] == "area"

@@ -70,6 +70,29 @@ def test_sensors_with_misleading_names_or_order_stay(log):
     assert columns_of(problem) == [name for name in log if name != "y"]
 
 
+def test_shuffled_rows_are_put_in_the_order_of_their_dates(log, by_block):
+    stamps = pd.date_range("2024-01-10", periods=100, freq="7h")
+    clocked = log.assign(clock=stamps.strftime("%H:%M"))
+    shuffled = clocked.assign(day=stamps.strftime("%d/%m/%Y")).sample(frac=1, random_state=0)
+    for frame in (clocked, shuffled[[*log, "day", "clock"]]):
+        np.testing.assert_array_equal(by_block(Table(frame, target="y").load(0))[0].flow, log.flow)
+
+
+def test_true_and_false_are_a_sensor_despite_holes(log, saved, by_block):
+    door = (log.y > 2).astype(object).mask(log.index < 5)
+    path = saved(log.assign(door=door).to_csv(index=False))
+    np.testing.assert_array_equal(
+        by_block(Table(path, target="y").load(0))[0].door, door.astype(float)
+    )
+    assert Table(path, target="door").load(0).outputs == ("False", "True")
+
+
+def test_mm_is_the_minute_only_after_the_hour(log):
+    hh, mm = np.arange(100) // 6, np.arange(100) % 6 * 10
+    assert "mm" in columns_of(Table(log.assign(mm=mm, hh=hh), target="y").load(0))
+    assert "mm" not in columns_of(Table(log.assign(hh=hh, mm=mm), target="y").load(0))
+
+
 def test_a_stray_word_is_refused_until_listed(log, saved):
     log = log.astype(object)
     log.loc[0, "flow"] = "ERR"
