@@ -22,6 +22,9 @@ from .experiments.train import train as train
 from .models.kernel_settings import Fourier as Fourier
 from .models.kernel_settings import Regress as Regress
 from .models.kernel_settings import SetKernel as SetKernel
+from .online.kjit import KJIT as KJIT
+from .online.messages import Beta as Beta
+from .online.messages import Gaussian as Gaussian
 from .results.result import Result as Result
 from .results.store import load as load
 from .results.store import save as save

@@ -98,6 +98,14 @@ def test_finished_run_is_reused_or_refused_before_any_computing(log, capsys, mon
     assert "plan.csv would be overwritten" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_is_drawn_only_on_a_terminal(log, capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.setattr("budgetfx.results.plots.draw", lambda result: {})
+    assert run(f"{TRAIN} model=mlp budget=uniform optimizer.max_steps=5") == 0
+    assert ("step/s" in capsys.readouterr().err) == is_terminal
+
+
 def test_runs_without_an_out_never_collide(log):
     assert run("contexts") == run("contexts") == 0
     assert len(list(Path("outputs").glob("*/contexts.csv"))) == 2
