@@ -20,6 +20,7 @@ def log(tmp_path, monkeypatch):
     """A simulated log in which only the sensor called =1+1 tells anything about the target."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("budgetfx.results.plots.draw", lambda result: {})
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=["=1+1", "b", "c"])
     frame["CO(GT)"] = 3 * frame["=1+1"] + np.random.default_rng(1).normal(size=400)
     path = Path(LOG).expanduser()
@@ -101,7 +102,6 @@ def test_finished_run_is_reused_or_refused_before_any_computing(log, capsys, mon
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_progress_is_drawn_only_on_a_terminal(log, capsys, monkeypatch, is_terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    monkeypatch.setattr("budgetfx.results.plots.draw", lambda result: {})
     assert run(f"{TRAIN} model=mlp budget=uniform optimizer.max_steps=5") == 0
     assert ("step/s" in capsys.readouterr().err) == is_terminal
 

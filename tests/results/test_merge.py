@@ -1,5 +1,6 @@
 import pytest
 
+from budgetfx.results import sweep_plots
 from budgetfx.results.merge import merge
 
 
@@ -42,3 +43,19 @@ def test_setting_that_comes_with_the_model_is_not_counted_as_varied(make_result)
     merged = merge({str(job): make_result(config=config) for job, config in enumerate(configs)})
     assert merged.summary["varied"] == ["model.name", "steps"]
     assert "model.width" in merged.tables["runs"]
+
+
+def test_plot_of_a_sweep_averages_over_seeds_and_nothing_else(make_result):
+    runs = {
+        f"{method}{total}{seed}": make_result(
+            config={"budget": {"method": method, "total": total}, "seed": seed},
+            summary={"loss": scale / total + seed},
+        )
+        for method, scale in (("gradient", 10), ("paper", 20))
+        for total in (5, 10)
+        for seed in (0, 1)
+    }
+    (axes,) = sweep_plots.figures(merge(runs))["losses"].axes
+    lines = {line.get_label().strip(): line.get_xydata().tolist() for line in axes.lines}
+    assert lines["gradient"] == [[5, 2.5], [10, 1.5]]
+    assert lines["paper"] == [[5, 4.5], [10, 2.5]]

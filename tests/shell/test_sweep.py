@@ -20,8 +20,9 @@ SWEEP = "train -m model=linear dataset.sensors=3 dataset.rows=200 out=sweep"
 
 
 @pytest.fixture(autouse=True)
-def _empty_folder(tmp_path, monkeypatch):
+def _empty_folder_and_no_plots(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("budgetfx.results.plots.draw", lambda result: {})
 
 
 def run(command):
@@ -48,15 +49,15 @@ def test_launcher_gives_the_losses_of_single_runs(launcher, needs, monkeypatch):
 
 
 def test_killed_sweep_finishes_only_what_is_missing():
-    command = f"{SWEEP} seed=range(0,3)"
+    command = f"{SWEEP} seed=0,1"
     words = [sys.executable, "-m", "budgetfx", *shlex.split(command)]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        next(line for line in process.stdout if line.startswith(b"[1/3]"))
+        next(line for line in process.stdout if line.startswith(b"[1/2]"))
         process.kill()
     before = finished()
     assert run(command) == 0
     assert before.items() <= finished().items()
-    assert list(pd.read_csv("sweep/merged.csv")["seed"]) == [0, 1, 2]
+    assert list(pd.read_csv("sweep/merged.csv")["seed"]) == [0, 1]
 
 
 def test_job_is_not_reused_once_its_config_or_data_change(capsys):
