@@ -117,6 +117,7 @@ class LinearWorld:
 
     def extra_cost(self, units: Array) -> float:
         """What equal spend, in continuous units, needs beyond the plan's cost to match it."""
+
         def excess(total: float) -> float:
             return self.loss(total / len(self.cost) / self.cost) - self.loss(units)
 

@@ -63,20 +63,28 @@ def _for_set_network(
                 known[units.tobytes()] = learner.quick_losses(units[None])[0]
         return np.array([known[units.tobytes()] for units in plans])
 
-    return [
-        list(search.descend(market, _near(market, units, 1)[0], guide, pairs=30, rounds=20)[0][:6])
-        for market, units in zip(markets, learned, strict=True)
-    ]
+    candidates = []
+    for market, units in zip(markets, learned, strict=True):
+        found, _ = search.descend(market, _near(market, units, 1)[0], guide, pairs=30, rounds=20)
+        # On a few dozen bags the search mostly finds luck, and an even split is the best bet.
+        candidates.append([*(_leaning(market, found[0], lean) for lean in (1e-3, 1)), *found[:5]])
+    return candidates
 
 
 def _for_embedding(learner: "EmbeddingLearner", markets: Sequence[Market]) -> list[list[Array]]:
     from budgetfx.allocation.within_bag import learn_units
 
-    candidates = []
-    for market, units in zip(markets, learn_units(learner, list(markets)), strict=True):
-        softened = [buy(market, (units * market.cost) ** power) for power in (0.5, 0.0)]
-        candidates.append([*_near(market, units, 6), *softened])
-    return candidates
+    learned = learn_units(learner, list(markets))
+    return [
+        [*(_leaning(market, units, lean) for lean in (1, 1e-3)), *_near(market, units, 6)]
+        for market, units in zip(markets, learned, strict=True)
+    ]
+
+
+def _leaning(market: Market, units: Array, lean: float) -> Array:
+    """An even split that leans towards `units`: half way at 1, and by its remainder near 0."""
+    shares = units * market.cost / max(units @ market.cost, 1e-300)
+    return buy(market, 1 / len(units) + lean * shares)
 
 
 def _near(market: Market, units: Array, count: int) -> list[Array]:

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 FEATURES = 48
 APART = (0.3, 3.0)
-PENALTIES = np.geomspace(1e-6, 3, 14)
-SHARPNESS = np.geomspace(1, 40, 9)  # turns least-squares scores of classes into logits
+PENALTIES = np.geomspace(1e-5, 3, 13)
+SHARPNESS = np.geomspace(2, 32, 5)  # turns least-squares scores of classes into logits
 
 
 def embed(frequencies: Array, scaling: Scaling, items: Array, contexts: Array) -> Array:
@@ -40,8 +40,14 @@ def embed(frequencies: Array, scaling: Scaling, items: Array, contexts: Array) -
 
 
 def design(sums: Array, counts: Array) -> Array:
-    """Each context's part of the bag's mean embedding: rows x (contexts x width)."""
-    return sums.reshape(len(sums), -1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    """Each context's part of the bag's mean embedding: rows x (contexts x width).
+
+    The place of the constant goes to the context's count, squashed: that a bag has few of some
+    kind of item, or none, is evidence too.
+    """
+    parts = sums / np.maximum(counts.sum(axis=1), 1)[:, None, None]
+    parts[:, :, 0] = 0.6 * counts / (1 + counts)
+    return parts.reshape(len(parts), -1)
 
 
 def ridge_path(gram: Array, cross: Array, contexts: int) -> Iterator[Array]:
@@ -68,6 +74,9 @@ class EmbeddingLearner(BagLearner):
         frequencies = draw_frequencies(model.kernel, self.features, count, rng) / widths
         self.frequencies = frequencies.astype(np.float32)
         self.width = 1 + self.features + 2 * count
+        self.held_bags = len(
+            np.unique(self.sampler(problem.validation, Stream.VALIDATION).draws.blocks)
+        )
         columns = self.width * len(problem.contexts)
         remedy = "Lower model.features, or use model=set_network."
         require_memory(48 * columns**2 + 400_000 * columns, "The Fourier model", remedy)
@@ -86,9 +95,9 @@ class EmbeddingLearner(BagLearner):
         used = counts.any(axis=0) | (not counts.any())
         held_sums, held_counts = self.observe(units, self.problem.validation, Stream.VALIDATION)
         weights, intercept = self.ridge(
-            design(sums[:, used], counts),
+            design(sums[:, used], counts[:, used]),
             self.sampler(self.problem.train, Stream.TRAIN).draws.targets,
-            design(held_sums[:, used], held_counts),
+            design(held_sums[:, used], held_counts[:, used]),
             self.sampler(self.problem.validation, Stream.VALIDATION).draws.targets,
         )
         full = np.zeros((len(units) * self.width, len(intercept)))
@@ -103,29 +112,30 @@ class EmbeddingLearner(BagLearner):
         held_targets: Array,
         noise: Array | float = 0,
     ) -> tuple[Array, Array]:
-        """Return the weights and intercept that do best on the held-out rows.
+        """Return weights and an intercept, averaged over the path by held-out likelihood.
 
+        A few bags cannot tell neighbouring penalties apart, and picking one would add their luck.
         `noise` is a covariance that the inputs will carry and do not show.
         """
         centre, goal = inputs.mean(axis=0, dtype=float), self.targets.apply(targets)
         inputs, held, level = inputs - centre, held - centre, goal.mean(axis=0)
         gram, cross = inputs.T @ inputs / len(inputs), inputs.T @ (goal - level) / len(inputs)
         path = np.stack(list(ridge_path(gram + noise, cross, len(gram) // self.width)))
-        scores = np.tensordot(held, path, (1, 1)).transpose(1, 0, 2)
+        scores = np.tensordot(path, held, (1, 1))  # path x outputs x rows
         if self.problem.loss == "squared":
-            losses = np.square(scores + level - self.targets.apply(held_targets)).mean(axis=1)
-            losses += (
-                (path * np.dot(noise, path).transpose(1, 0, 2)).sum(1) if np.ndim(noise) else 0
-            )
-            weights = path[np.argmin(losses.sum(axis=1))]
+            errors = scores - (self.targets.apply(held_targets) - level).T
+            losses = np.square(errors).mean(axis=2).sum(axis=1)
+            losses += np.einsum("pft,fpt->p", path, np.dot(noise, path)) if np.ndim(noise) else 0
+            surprise = 0.5 * np.log(losses + 1e-300)
         else:
             level = np.log(np.maximum(self.targets.centre, 1e-4))
-            fit = [
-                (log_softmax(sharp * scores + level) * held_targets).sum((1, 2))
-                for sharp in SHARPNESS
-            ]
-            sharp, best = np.unravel_index(np.argmax(fit), np.shape(fit))
-            weights = SHARPNESS[sharp] * path[best]
+            path, scores = (
+                np.concatenate([k * part for k in SHARPNESS]) for part in (path, scores)
+            )
+            likelihoods = log_softmax(scores + level[:, None], axis=1) * held_targets.T
+            surprise = -likelihoods.mean(axis=2).sum(axis=1)
+        belief = np.exp(-self.held_bags * (surprise - surprise.min()))
+        weights = np.tensordot(belief / belief.sum(), path, 1)
         return weights, level - centre @ weights
 
     def weight_norms(self, fit: Fit) -> Array:
