@@ -14,7 +14,16 @@ PERCENT_COLUMNS = re.compile(
 )
 LOSS_COLUMNS = {"loss", "uniform_loss", "gain", "validation_loss", "extra_cost"}
 # The tables that the terminal shows, in this order.
-MAIN_TABLES = ("plan", "least_plan", "compare", "match", "columns", "predictions", "runs")
+MAIN_TABLES = (
+    "plan",
+    "stability",
+    "least_plan",
+    "compare",
+    "match",
+    "columns",
+    "predictions",
+    "runs",
+)
 TERMINAL_ROWS = 30
 
 
@@ -163,6 +172,18 @@ def _cell(value: Any, column: str, is_estimates: bool) -> str:
     return printable(str(value))
 
 
+def _with_purchases(result: Result) -> pd.DataFrame:
+    """Return the plan, with what explains its spend where units times price would not."""
+    plan, purchases = result.tables["plan"].copy(), result.tables.get("purchases")
+    if purchases is not None:
+        if purchases["installed"].any():
+            plan.insert(2, "installed", purchases["installed"])
+            plan.insert(3, "buy", purchases["buy"])
+        if "fixed_cost" in purchases and purchases["fixed_cost"].any():
+            plan.insert(plan.shape[1] - 1, "fixed_cost", purchases["fixed_cost"])
+    return plan
+
+
 def describe(result: Result) -> str:
     """Return what the terminal shows: the main tables, the figures and the notes."""
     parts = [title(result)]
@@ -172,6 +193,8 @@ def describe(result: Result) -> str:
             continue
         if name == "predictions" and result.verb != "predict":
             continue
+        if name == "plan":
+            table = _with_purchases(result)
         if name == "runs":
             table = table[[key for key in result.summary["main_columns"] if key in table]]
         text, remark = excerpt(table, 10 if name == "predictions" else TERMINAL_ROWS)

@@ -49,7 +49,7 @@ SECTIONS = (
     ("Predictions", "", ("predictions",), ("predictions",)),
 )
 # Tables that a plot or another table sums up start folded.
-FOLDED = {"purchases", "frontier", "plans", "trials", "gains", "stability", "curves", "folds"}
+FOLDED = {"frontier", "plans", "trials", "gains", "stability", "curves", "folds"}
 
 
 @dataclass
@@ -100,6 +100,12 @@ def _sections(result: Result, images: dict[str, bytes], runs_at: str) -> list[Se
     return [section for section in sections if section.images or section.tables]
 
 
+def _is_folded(result: Result, name: str) -> bool:
+    if name == "purchases":  # it says more than the plan only if some units are there already
+        return not result.tables[name]["installed"].any()
+    return name in FOLDED or (name == "predictions" and result.verb == "regress")
+
+
 def _table(result: Result, name: str, runs_at: str) -> dict[str, Any]:
     table, rows, file = result.tables[name], PAGE_ROWS, f"{name}.csv"
     if name == "runs":
@@ -117,5 +123,5 @@ def _table(result: Result, name: str, runs_at: str) -> dict[str, Any]:
         "rows": text.to_numpy().tolist(),
         "links": links,
         "remark": remark,
-        "folded": name in FOLDED or (name == "predictions" and result.verb == "regress"),
+        "folded": _is_folded(result, name),
     }

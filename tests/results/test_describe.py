@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from budgetfx.results.describe import headline
@@ -35,6 +36,15 @@ def test_extra_cost_is_an_interval_or_a_bound(make_result, cut_off, text):
     assert (
         dict(headline(make_result(summary={**MATCHED, "cut_off": cut_off})))["Extra cost"] == text
     )
+
+
+def test_plan_shows_what_to_buy_when_units_are_installed(make_result):
+    purchases = pd.DataFrame({"installed": [0, 1], "buy": [1, 1], "fixed_cost": 0})
+    rows = [
+        line.split()[:4] for line in repr(make_result(tables={"purchases": purchases})).splitlines()
+    ]
+    assert ["context", "units", "installed", "buy"] in rows
+    assert ["south", "2", "1", "1"] in rows
 
 
 def test_long_plan_shows_its_largest_rows_and_says_so(make_result):
