@@ -8,7 +8,7 @@ from budgetfx.errors import LimitError
 
 MAX_ROWS = 100_000_000  # rows of a table, or items of all bags
 MAX_COLUMNS = 100_000
-BYTES_PER_CELL = 32  # a float64 in the frame, the matrix and the splits, and one working copy
+BYTES_PER_CELL = 16  # two float64 copies: checked before parsing, and again before splitting
 CGROUP = Path("/sys/fs/cgroup")
 
 

@@ -1,9 +1,13 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from budgetfx import limits
+from budgetfx.data.bags import BagTable
 from budgetfx.data.files import read_table
+from budgetfx.data.table import Table
 from budgetfx.errors import LimitError
 
 
@@ -34,3 +38,20 @@ def test_a_file_is_refused_before_it_is_parsed(name, tmp_path, monkeypatch):
     monkeypatch.delattr(pd, "read_csv")
     with pytest.raises(LimitError, match="x 4 columns"):
         read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", [Table, BagTable])
+def test_memory_is_linear_in_rows_and_within_the_estimate(kind):
+    def peak(rows):
+        frame = pd.DataFrame(np.random.default_rng(0).random((rows, 12))).add_prefix("s")
+        frame = frame.assign(id=np.arange(rows) // 50, y=np.sin(np.arange(rows) // 50))
+        dataset = kind(frame, target="y", **({"bag": "id"} if kind is BagTable else {}))
+        tracemalloc.start()
+        dataset.load(0)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    small, large = peak(20_000), peak(200_000)
+    assert large < 11 * small
+    assert large < 200_000 * 12 * limits.BYTES_PER_CELL

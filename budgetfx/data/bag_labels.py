@@ -8,7 +8,7 @@ import pandas as pd
 from budgetfx.data.cells import holds_truths, require_numbers
 from budgetfx.data.items import varies_within
 from budgetfx.data.names import categories
-from budgetfx.data.targets import Targets, encode_targets, holds_classes
+from budgetfx.data.targets import REMEDY, Targets, encode_targets, holds_classes
 from budgetfx.errors import DataError
 from budgetfx.problem import Array
 
@@ -27,7 +27,7 @@ def bag_targets(
             places, labels = categories(column)
             values = np.where(places >= 0, places, np.nan)
         else:
-            values = require_numbers(column, "dataset.target", listable=True).astype(float)
+            values = require_numbers(column, "dataset.target", REMEDY).astype(float)
         if not average and (odd := varies_within(values, ~np.isnan(values), bags)).any():
             remedy = "Correct it" + ("" if classes else ", or give dataset.aggregate=mean")
             raise DataError(f"{name!r} varies within bag {ids[bags[odd.argmax()]]!r}. {remedy}.")

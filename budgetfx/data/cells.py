@@ -18,12 +18,14 @@ NUMBER_BLANKS = frozenset(
     {*(blank.casefold() for blank in BLANKS), ".", "-", "--", "---", "\u2013", "\u2014", "?"}
     | {"none", "n.a.", "missing"}
 )
+LIST_IT = "Correct it, or list it in dataset.missing"
 _SAMPLE = 2000
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _NUMBER = {
     ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}|[+-]?[iI]nf",
     ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}|[+-]?[iI]nf",
 }
+_GROUPING = "[ '\u2019]"
 _CURRENCY = "[$\u20ac\u00a3\u00a5]"
 # A unit follows a space, unless it is a symbol: "12 kg" is a weight, but "12a" is a name.
 _WITH_UNIT = (
@@ -103,11 +105,8 @@ def mostly_numbers(column: pd.Series) -> bool:
     return max(_share_of_numbers(sample), _share_of_numbers(sample.drop_duplicates())) > 0.5
 
 
-def require_numbers(column: pd.Series, where: str, *, listable: bool = False) -> Array:
-    """Return the column's numbers, or refuse it, naming a cell that is not one.
-
-    `listable` says that dataset.missing applies to this column.
-    """
+def require_numbers(column: pd.Series, where: str, remedy: str = "Correct it") -> Array:
+    """Return the column's numbers, or refuse it, naming a cell that is not one."""
     column = typed(column)
     if is_numeric(column):
         return column.to_numpy()
@@ -118,16 +117,15 @@ def require_numbers(column: pd.Series, where: str, *, listable: bool = False) ->
     if not wrong.any():  # nothing but blanks
         return numbers
     row = int(wrong.argmax())
-    cell, place = cells.iloc[row], f"in data row {row + 1:,}"
+    cell, label = cells.iloc[row], cells.index[row]  # the label outlasts sorting
+    numbered = cells.index.name is None and cells.index.dtype.kind == "i"
+    place = f"in data row {label + 1:,}" if numbered else f"at {label}"
     if looks_numeric(_plain(cells.iloc[[row]]).iloc[0]):
         raise DataError(
             f"{where}: column {column.name!r} has {cell!r} {place}, and the decimal mark is "
             "unclear. Write numbers one way, without thousands separators, or for the data "
             "give dataset.decimal=comma or dataset.decimal=point."
         )
-    remedy = "Correct it"
-    if listable:
-        remedy += ", or list it in dataset.missing" if mostly_numbers(column) else ", or drop it"
     raise DataError(
         f"{where}: column {column.name!r} has {cell[:40]!r} {place}, which is not a number. "
         f"{remedy}."
@@ -144,11 +142,9 @@ def _plain(cells: pd.Series) -> pd.Series:
     """Undo typography, grouping by spaces, a unit that all cells share, and accountants' signs."""
     text = cells.astype("str").str.normalize("NFKC").str.replace("\0", "").str.strip()
     text = text.str.replace("\u2212", "-").str.replace(r"^'([-+])", r"\1", regex=True)
-    grouped = text.str.match(
-        r"[-+(]?\d{1,3}(?:[ '\u2019]\d{3})+(?:\D|$)".replace(r"\u2019", "\u2019")
-    )
+    grouped = text.str.match(rf"[-+(]?\d{{1,3}}(?:{_GROUPING}\d{{3}})+(?:\D|$)")
     if grouped.any():
-        text = text.mask(grouped, text.str.replace("[ '\u2019](\\d)", r"\1", regex=True))
+        text = text.mask(grouped, text.str.replace(rf"{_GROUPING}(\d)", r"\1", regex=True))
     if text.str.contains("[ %\u00b0]|" + _CURRENCY).any():
         parts = text.str.extract(_WITH_UNIT)
         units = (parts[0] + parts[2].str.strip()).replace("", None)

@@ -45,7 +45,7 @@ def read_columns(
     stepped = reading.get("interval") and all(map(names.get, reading["time"]))
     if stepped and not logged_site:
         time = names.find_all(reading["time"], where)
-        frame = frame.set_axis(read_times(frame, time, reading["interval"]))
+        frame = frame.set_axis(read_times(frame, time, reading["interval"]).rename("time"))
     spelt = _spellings(names, columns, where)
     numbers = {name: require_numbers(frame[spelt[name]], where) for name in columns}
     frame = pd.DataFrame(numbers, index=frame.index, copy=False)

@@ -55,7 +55,7 @@ def read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
-        require_table(file.metadata.num_rows, file.metadata.num_columns, path.name, cell_bytes=16)
+        require_table(file.metadata.num_rows, file.metadata.num_columns, path.name)
         frame = file.read(use_threads=False).to_pandas(split_blocks=True, use_threads=False)
     if len(frame) < _LONG:
         return frame

@@ -42,7 +42,7 @@ def read_delimited(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout, str 
     names = _aligned(layout.names, body, separator)
     # Text packs to about a third; the limits are checked again once the true size is known.
     size = path.stat().st_size * (3 if path.suffix.lower() in OPENERS else 1)
-    require_table(size * len(head) // sum(map(len, head)), len(names), path.name, cell_bytes=16)
+    require_table(size * len(head) // sum(map(len, head)), len(names), path.name)
 
     sample = [cell for row in body[-100:] for cell in row[:100]]
     mark = decimal_mark(pd.Series(sample)) or hints.decimal

@@ -24,7 +24,7 @@ class SensorField:
     """Simulated sensors in a Gaussian field. The target responds to the field where none stands."""
 
     sensors: int = 12
-    rows: int = 3000
+    rows: int = 12_000
     field_seed: int = 0  # fixes the positions; the run's seed draws the rows
     contexts: Any = None
     noise: float = 1.0

@@ -87,7 +87,9 @@ class Table(FileDataset):
         if self.time is not None or self.interval is not None:
             time = self._time_columns(frame)
             times = read_times(frame, time, self.interval)
-            log.frame = frame.drop(columns=time).set_axis(times).sort_index(kind="stable")
+            log.frame = (
+                frame.drop(columns=time).set_axis(times.rename("time")).sort_index(kind="stable")
+            )
             log.reading = {"time": time, "interval": self.interval}
         else:
             log.frame, more = in_time_order(frame)

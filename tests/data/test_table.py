@@ -102,6 +102,13 @@ def test_a_stray_word_is_refused_until_listed(log, saved):
     assert Table(path, target="y", missing=["ERR"]).load(0).facts["holes"] == 1
 
 
+def test_a_stray_word_is_placed_in_the_file_though_rows_were_sorted(log):
+    log = log.astype({"flow": object}).assign(day=pd.date_range("2024-01-01", periods=100)[::-1])
+    log.loc[2, "flow"] = "ERR"
+    with pytest.raises(DataError, match="data row 3,"):
+        Table(log, target="y").load(0)
+
+
 def test_names_forgive_case_and_spaces_and_suggest(log):
     assert Table(log, target=" co (gt)").load(0).outputs == ("CO(GT)",)
     with pytest.raises(DataError, match="Did you mean 'flow'"):
