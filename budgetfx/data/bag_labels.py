@@ -27,7 +27,9 @@ def bag_targets(
             places, labels = categories(column)
             values = np.where(places >= 0, places, np.nan)
         else:
-            values = require_numbers(column, "dataset.target", REMEDY).astype(float)
+            values = require_numbers(
+                column, "dataset.target", listable=True, otherwise=REMEDY
+            ).astype(float)
         if not average and (odd := varies_within(values, ~np.isnan(values), bags)).any():
             remedy = "Correct it" + ("" if classes else ", or give dataset.aggregate=mean")
             raise DataError(f"{name!r} varies within bag {ids[bags[odd.argmax()]]!r}. {remedy}.")

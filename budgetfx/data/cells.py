@@ -18,7 +18,6 @@ NUMBER_BLANKS = frozenset(
     {*(blank.casefold() for blank in BLANKS), ".", "-", "--", "---", "\u2013", "\u2014", "?"}
     | {"none", "n.a.", "missing"}
 )
-LIST_IT = "Correct it, or list it in dataset.missing"
 _SAMPLE = 2000
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _NUMBER = {
@@ -105,8 +104,13 @@ def mostly_numbers(column: pd.Series) -> bool:
     return max(_share_of_numbers(sample), _share_of_numbers(sample.drop_duplicates())) > 0.5
 
 
-def require_numbers(column: pd.Series, where: str, remedy: str = "Correct it") -> Array:
-    """Return the column's numbers, or refuse it, naming a cell that is not one."""
+def require_numbers(
+    column: pd.Series, where: str, *, listable: bool = False, otherwise: str = ""
+) -> Array:
+    """Return the column's numbers, or refuse it, naming a cell that is not one.
+
+    `listable` says that dataset.missing applies to this column; `otherwise` is a further remedy.
+    """
     column = typed(column)
     if is_numeric(column):
         return column.to_numpy()
@@ -126,6 +130,8 @@ def require_numbers(column: pd.Series, where: str, remedy: str = "Correct it") -
             "unclear. Write numbers one way, without thousands separators, or for the data "
             "give dataset.decimal=comma or dataset.decimal=point."
         )
+    remedies = ["Correct it", "list it in dataset.missing" if listable else "", otherwise]
+    remedy = ", or ".join(filter(None, remedies))
     raise DataError(
         f"{where}: column {column.name!r} has {cell[:40]!r} {place}, which is not a number. "
         f"{remedy}."

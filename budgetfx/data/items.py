@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from budgetfx.data import screening
-from budgetfx.data.cells import LIST_IT, is_numeric, mostly_numbers, require_numbers
+from budgetfx.data.cells import is_numeric, mostly_numbers, require_numbers
 from budgetfx.data.names import Names, categories, counted, quoted
 from budgetfx.errors import DataError
 from budgetfx.limits import require_memory, require_table
@@ -17,7 +17,7 @@ ONLY_CONTEXT = "all"
 JOINER = "/"
 MAX_LEVELS = 100
 LARGE_CELLS = 50_000_000  # from here, items are halved to float32 where that loses nothing of note
-_REMEDY = f"{LIST_IT}, or add the column to dataset.categorical"
+_REMEDY = "add the column to dataset.categorical"
 _CHUNK_ROWS = 1 << 16
 
 
@@ -120,7 +120,7 @@ def fit_feature(column: pd.Series, rows: Array, categorical: bool) -> Feature:
         if len(levels) > 10 * MAX_LEVELS:
             raise DataError(f"{name!r} has {len(levels):,} levels, too many for a feature.")
         return Feature(name, levels)
-    values = require_numbers(column, "The items", _REMEDY)[rows]
+    values = require_numbers(column, "The items", listable=True, otherwise=_REMEDY)[rows]
     values = values[np.isfinite(values)]
     return Feature(name, fill=float(values.mean(dtype=float)) if len(values) else 0.0)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.cells import LIST_IT, is_numeric, require_numbers
+from budgetfx.data.cells import is_numeric, require_numbers
 from budgetfx.data.files import read_with_notes
 from budgetfx.data.layout import Hints
 from budgetfx.data.names import categories, counted, fold
@@ -47,7 +47,7 @@ def widen(
 
     grids = {value: np.full((len(sites), len(slots)), np.nan) for value in values}
     for value, grid in grids.items():
-        grid[places, rows] = require_numbers(frame[value], "The log", LIST_IT)
+        grid[places, rows] = require_numbers(frame[value], "The log", listable=True)
     columns, owners = {}, {}
     for place, name in enumerate(sites):
         for value, grid in grids.items():

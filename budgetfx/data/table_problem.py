@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.cells import LIST_IT, require_numbers
+from budgetfx.data.cells import require_numbers
 from budgetfx.data.context_sheet import Entry, read_sheet, table_contexts
 from budgetfx.data.copies import copy_notes
 from budgetfx.data.names import Names, counted, quoted
@@ -18,7 +18,7 @@ from budgetfx.errors import DataError
 from budgetfx.limits import require_table
 from budgetfx.problem import Array, Problem, Rows, TableProblem
 
-_REMEDY = f"{LIST_IT}, or add the column to dataset.ignore"
+_REMEDY = "add the column to dataset.ignore"
 
 
 @dataclass(kw_only=True)
@@ -78,7 +78,9 @@ def table_problem(
     parts = [(usable[rows], blocks) for rows, blocks in split_rows(len(usable), split, seed)]
 
     values = {
-        entry.column: require_numbers(frame[entry.column], "The inputs", _REMEDY)
+        entry.column: require_numbers(
+            frame[entry.column], "The inputs", listable=True, otherwise=_REMEDY
+        )
         for entry in entries
     }
     assumed = {

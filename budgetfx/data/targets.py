@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.cells import LIST_IT, holds_truths, is_numeric, mostly_numbers, require_numbers
+from budgetfx.data.cells import holds_truths, is_numeric, mostly_numbers, require_numbers
 from budgetfx.data.names import categories, quoted
 from budgetfx.errors import DataError
 from budgetfx.problem import Array, Loss
@@ -13,7 +13,7 @@ from budgetfx.settings import require_choice
 
 TASKS = ("auto", "regression", "classification")
 MAX_CLASSES = 100
-REMEDY = f"{LIST_IT}, or give dataset.task=classification"
+REMEDY = "give dataset.task=classification"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,10 @@ def encode_targets(frame: pd.DataFrame, task: str) -> Targets:
     if holds_classes(frame, task):
         return _classes(frame)
     values = np.column_stack(
-        [require_numbers(frame[name], "dataset.target", REMEDY) for name in frame]
+        [
+            require_numbers(frame[name], "dataset.target", listable=True, otherwise=REMEDY)
+            for name in frame
+        ]
     )
     values = np.where(np.isfinite(values), values.astype(float), np.nan)
     if (np.nanmin(values, axis=0) == np.nanmax(values, axis=0)).all():
