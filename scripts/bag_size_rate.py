@@ -9,9 +9,9 @@ from budgetfx.problem import Array
 from budgetfx.results.canvas import log_axis
 from scripts.kernel_studies import panels
 
-MODEL = Fourier(features=64, width=1.0, outer="linear")  # the theorem's estimator
+MODEL = Fourier(features=32, width=1.0, outer="linear")  # the theorem's estimator
 EXPONENTS = np.arange(0.25, 2.3, 0.25)
-REPEATS, NOISE = 20, 0.2
+REPEATS, NOISE = 40, 0.2
 
 
 def draw(count: int, rng: np.random.Generator) -> tuple[Beliefs, Array]:
@@ -27,20 +27,22 @@ def excess_risks(count: int, exponents: Array, seed: int) -> list[float]:
     (train, labels), (test, best) = draw(count, rng), draw(1000, rng)
     labels += rng.normal(0, NOISE, labels.shape)
 
+    sizes = np.round(count**exponents).astype(int)  # each bag's first items serve the smaller sizes
+    items = rng.normal(train.mean, np.sqrt(train.covariance), (count, sizes[-1]))
+
     def risk(inputs: Inputs) -> float:
         features, fit, _ = tune(inputs, labels, MODEL, seed=seed, device="cpu")
         return float(np.mean((fit.ridge.predict(features.design(test))[0] - best) ** 2))
 
     def bags(size: int) -> Samples:
-        items = rng.normal(train.mean, np.sqrt(train.covariance), (count, size))
-        return Samples.of(items.reshape(-1, 1), np.full(count, size))
+        return Samples(items.reshape(-1, 1), sizes[-1] * np.arange(count), np.full(count, size))
 
-    return [risk(bags(round(count**exponent))) for exponent in exponents] + [risk(train)]
+    return [risk(bags(size)) for size in sizes] + [risk(train)]
 
 
 def main() -> None:
     with panels("bag-size-rate", 1) as axes:
-        for count in (16, 32, 64, 128):
+        for count in (32, 64, 128):
             exponents = EXPONENTS[count**EXPONENTS <= 20_000]
             *risks, exact = np.mean([excess_risks(count, exponents, s) for s in range(REPEATS)], 0)
             (line,) = axes.plot(exponents, risks, ".-", label=f"{count} bags")
@@ -48,7 +50,7 @@ def main() -> None:
             level = exponents[np.array(risks) > 1.1 * exact].max() + 0.25
             print(f"{count} bags: within 10% of exact inputs' risk from a = {level}")
         log_axis(axes.yaxis)
-        axes.legend()
+        axes.legend(loc="upper right")
         axes.set(title="Dotted: trained on the exact distributions", ylabel="excess risk")
         axes.set_xlabel("a, where each of l bags holds l^a items")
 

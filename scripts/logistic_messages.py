@@ -40,7 +40,7 @@ def main() -> None:
             for i, change in zip(test, outputs, strict=True)
         ]
     table = pd.DataFrame(rows, columns=["method", "against", "split", "ln KL"])
-    print(table.pivot_table("ln KL", ["against", "method"], "split", margins=True).round(2))
+    print(table.pivot_table("ln KL", ["against", "method"], "split").round(2))
 
     with panels("logistic-messages", 2) as both:
         for axes, against in zip(both, truths, strict=True):

@@ -44,11 +44,10 @@ def main() -> None:
         return belief
 
     learned, exact = league(watched), league(skill_update)
+    gap = np.sqrt(np.mean((learned - exact) ** 2))
     print(f"asked {learner.queries} of {learner.calls} updates, the first 300 included")
     print(f"mean ln KL {np.log(divergences).mean():.2f}, largest KL {max(divergences):.2g}")
-    print(
-        f"ratings differ by {np.sqrt(np.mean((learned - exact) ** 2)):.3f} RMS, sd {exact.std():.1f}"
-    )
+    print(f"ratings differ by {gap:.3f} RMS, sd {exact.std():.1f}")
     with panels("skill-update", 2) as (left, right):
         left.plot(np.arange(1, len(queries)), queries[1:], color=BLUE)
         left.set(title="Oracle calls", xlabel="updates", ylabel="calls so far", xlim=(100, None))

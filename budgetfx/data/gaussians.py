@@ -105,7 +105,7 @@ def paired(values: Array, columns: list[str]) -> tuple[Beliefs, Array]:
             f"The variance {columns[2 * pair + 1]!r} is negative in data row {row + 1:,}. "
             "Correct it, or list the value in dataset.missing."
         )
-    return Beliefs(values[:, ::2], values[:, 1::2]), np.isfinite(values).all(axis=1)
+    return Beliefs(values[:, ::2], values[:, 1::2]), np.isfinite(values.sum(axis=1))
 
 
 def read_beliefs(reading: dict[str, Any], source: Any) -> tuple[Beliefs, Array, list[str]]:

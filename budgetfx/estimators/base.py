@@ -33,7 +33,7 @@ class KernelEstimator(BaseEstimator):
     def _training_inputs(self, X: Any) -> Inputs:
         inputs, names = self._convert(X, None)
         self.n_features_in_ = _dimension(inputs)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = names
         return inputs

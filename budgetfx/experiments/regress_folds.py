@@ -71,7 +71,7 @@ def deal(
     home = place % folds
     share = _work(task.inputs, model) * folds * repeats > FRESH_WORK and count >= 16 * folds
     anchored = (home < 2) & (place // folds % 2 == 0) & share
-    anchors = [tuple(np.flatnonzero(anchored & (home == number))) for number in (0, 1)]
+    anchors = [tuple(np.flatnonzero(anchored & (home == number)).tolist()) for number in (0, 1)]
     dealt = []
     for repeat in range(repeats):
         for number in range(folds):

@@ -10,8 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from budgetfx.kernels.catalog import follows_by_halving
-from budgetfx.kernels.inputs import Beliefs, Samples
+from budgetfx.kernels.inputs import BLOCK_ITEMS, Beliefs, Samples
 from budgetfx.problem import Array
+
+TILE = 2**17  # phases at a time
 
 
 def point_features(points: Array, frequencies: Array) -> Array:
@@ -50,7 +52,7 @@ def bag_features(
     ]
     sums = torch.zeros(len(bags), len(widths), 2, count, dtype=torch.float64, device=device)
     one, two = torch.ones((), device=device), torch.full((), 2.0, device=device)
-    for owners, positions in bags.blocks():
+    for owners, positions in bags.blocks(max(BLOCK_ITEMS, TILE // count)):
         points = torch.as_tensor(bags.items[positions] - centre, dtype=torch.float32, device=device)
         pooled = points.new_empty(len(owners), len(widths), 2, count)
         # One tangent gives both halves of a pair: with t = tan(x / 2), 1 + cos x = 2 / (1 + t^2)

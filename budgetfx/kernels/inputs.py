@@ -59,18 +59,18 @@ class Samples:
     def total(self) -> int:
         return int(self.sizes.sum())
 
-    def blocks(self) -> Iterator[tuple[Array, Array]]:
-        """Yield (bag of each piece, positions as pieces x length), about BLOCK_ITEMS at a time.
+    def blocks(self, items: int = BLOCK_ITEMS) -> Iterator[tuple[Array, Array]]:
+        """Yield (bag of each piece, positions as pieces x length), about `items` at a time.
 
         Bags are cut into pieces and pieces of one length go together, so a sum over a bag's items
         is a sum over an axis, with no padding, however ragged the bags are.
         """
-        counts = -(-self.sizes // BLOCK_ITEMS)
-        owners, offsets = np.repeat(np.arange(len(self)), counts), ranks(counts) * BLOCK_ITEMS
-        lengths = np.minimum(self.sizes[owners] - offsets, BLOCK_ITEMS)
+        counts = -(-self.sizes // items)
+        owners, offsets = np.repeat(np.arange(len(self)), counts), ranks(counts) * items
+        lengths = np.minimum(self.sizes[owners] - offsets, items)
         starts = self.starts[owners] + offsets
         for length in np.unique(lengths):
-            pieces, step = np.flatnonzero(lengths == length), BLOCK_ITEMS // length
+            pieces, step = np.flatnonzero(lengths == length), items // length
             for first in range(0, len(pieces), step):
                 block = pieces[first : first + step]
                 yield owners[block], starts[block, None] + np.arange(length)

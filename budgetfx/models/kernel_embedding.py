@@ -83,7 +83,7 @@ class Embedding:
         """Return the widths to try, each half the one before."""
         if model.width is not None or callable(self.kernel):
             return [model.width or 1.0]
-        return (WIDTHS * np.sqrt(max(np.count_nonzero(self.factors), 1))).tolist()
+        return (WIDTHS * np.sqrt(np.count_nonzero(self.factors) or 1)).tolist()
 
     def vectors(self, inputs: Inputs, widths: Sequence[float]) -> Array:
         """Return widths x rows x features."""
@@ -121,7 +121,7 @@ class Embedding:
         from budgetfx.kernels.set_kernel import self_products, set_kernel
 
         bags = self.standardise(inputs)
-        if exact_work(bags.take(bags.sizes.argmax(keepdims=True)), self.kernel) > MAX_EXACT_WORK:
+        if exact_work(bags.take(bags.sizes.argmax(0, keepdims=True)), self.kernel) > MAX_EXACT_WORK:
             raise _too_large(bags, self.kernel)
         options: dict[str, Any] = {"kernel": self.kernel, "widths": [width], "device": self.device}
         products = set_kernel(bags, reference, **options)[0]

@@ -70,7 +70,7 @@ def search(
 
     @cache
     def unit(index: int) -> float:
-        return median_distance(grams[index][np.ix_(fitted, fitted)])
+        return _median_distance(grams[index][np.ix_(fitted, fitted)])
 
     @cache
     def attempt(index: int, kernel: str, width: float) -> None:
@@ -105,7 +105,7 @@ def search(
     return ranked()
 
 
-def median_distance(gram: Array) -> float:
+def _median_distance(gram: Array) -> float:
     """Return the median distance between embeddings that differ, or 1 if none do."""
     norms = np.diagonal(gram)
     squared = _distances(gram, norms, norms)

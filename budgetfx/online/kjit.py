@@ -16,14 +16,17 @@ from budgetfx.kernels.inputs import Beliefs
 from budgetfx.models import kernel_storage
 from budgetfx.models.kernel_embedding import Embedding
 from budgetfx.models.kernel_regressor import FeatureMap
-from budgetfx.models.kernel_search import Outer, median_distance
-from budgetfx.models.kernel_settings import Fourier
+from budgetfx.models.kernel_search import Outer
+from budgetfx.models.kernel_settings import MAX_FEATURES, Fourier
 from budgetfx.online.messages import Beta, Gaussian, Message, as_message
 from budgetfx.online.posterior import Posterior
 from budgetfx.problem import Array
 from budgetfx.settings import require_positive
 
 FORMAT_VERSION = 1
+# A model whose weights are all pinned down is sure of everything, right or wrong. So at FULL it is
+# refitted with enough features to be ROOMY, and if it can have no more it stops learning.
+FULL, ROOMY = 0.6, 0.45
 FAMILIES: dict[str, Any] = {"Gaussian": Gaussian, "Beta": Beta}
 
 
@@ -34,9 +37,9 @@ class Settings:
     threshold: float = -8.5  # the log predictive variance at which the oracle is asked
     noise: float = 1e-4  # variance of the oracle's answers, against a prior variance of 1
     features: int = 300
-    outer_features: int = 500
-    width: float = 0.5  # in standard deviations of the first batch's inputs
-    outer_width: float = 1.0  # in median distances between the first batch's embeddings
+    outer_features: int = 500  # to start with
+    width: float = 0.5  # in standard deviations of the inputs
+    outer_width: float = 0.7  # of the kernel on embeddings, whose lengths are at most 1
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -60,7 +63,7 @@ class Settings:
 class KJIT:
     """Stands in for `oracle`, a costly function from incoming messages to one variable's belief.
 
-    The oracle answers a first batch, which fixes the kernel. After that it is asked only where the
+    The oracle answers a first batch, which scales the kernel. After that it is asked only where the
     regression is unsure, and each answer is learned at once. Keywords are those of `Settings`.
     """
 
@@ -71,7 +74,7 @@ class KJIT:
         self.log_variance = math.inf  # at the latest call, before any answer was learned
         self._shape: list[str] = []  # the families of the inputs, then of the answer
         self._base: Any = None  # what answers are measured from, if no input will do
-        self._batch: list[Array] = []  # moments and then the encoded answer, a row a query
+        self._answers: list[Array] = []  # moments and then the encoded answer, a row a query
         self._features: FeatureMap | None = None
         self._posterior: Posterior | None = None
 
@@ -81,9 +84,9 @@ class KJIT:
         moments = np.array([[m.mean for m in messages], [m.variance for m in messages]])
         if self._features is None or self._posterior is None:
             answer = self._ask(incoming, messages)
-            self._batch.append(np.append(moments, answer.encode(self._base_for(messages))))
-            if len(self._batch) >= self.settings.first_batch:
-                self._start()
+            self._remember(moments, messages, answer)
+            if len(self._answers) >= self.settings.first_batch:
+                self._refit(self.settings.outer_features)
         else:
             features = self._features.design(Beliefs(moments[:1], moments[1:])).values[0]
             encoded, variance = self._posterior.predict(features)
@@ -92,7 +95,10 @@ class KJIT:
                 answer = self._base_for(messages).decode(*encoded.tolist())
             else:
                 answer = self._ask(incoming, messages)
-                self._posterior.update(features, np.array(answer.encode(self._base_for(messages))))
+                if self._posterior.used < FULL:
+                    self._posterior.update(features, self._remember(moments, messages, answer))
+                    if self._posterior.used >= FULL:
+                        self._refit(len(features))
         self.calls += 1
         return answer
 
@@ -125,23 +131,29 @@ class KJIT:
     def _base_for(self, messages: list[Message]) -> Any:
         return self._base if self.settings.to is None else messages[self.settings.to]
 
-    def _start(self) -> None:
-        settings, rows = self.settings, np.array(self._batch)
+    def _remember(self, moments: Array, messages: list[Message], answer: Any) -> Array:
+        encoded = np.array(answer.encode(self._base_for(messages)))
+        self._answers.append(np.append(moments, encoded))
+        return encoded
+
+    def _refit(self, count: int) -> None:
+        """Set the kernel's scale by every answer so far, and fit at least `count` features."""
+        settings, rows = self.settings, np.array(self._answers)
         beliefs = Beliefs(*np.split(rows[:, :-2], 2, axis=1))
         embedding = Embedding.fit(beliefs, settings.model(), settings.seed)
-        unit = median_distance(embedding.grams(beliefs, [settings.width])[0])
-        outer, rng = (
-            Outer("gaussian", settings.outer_width, unit),
-            np.random.default_rng(settings.seed),
+        outer = Outer("gaussian", settings.outer_width)
+        frequencies = outer.frequencies(
+            settings.features, count // 2, np.random.default_rng(settings.seed)
         )
-        frequencies = outer.frequencies(settings.features, settings.outer_features // 2, rng)
         self._features = FeatureMap(embedding, settings.width, outer, outer_frequencies=frequencies)
         design = self._features.design(beliefs).values
-        self._posterior, self._batch = Posterior.fit(design, rows[:, -2:], settings.noise), []
+        self._posterior = Posterior.fit(design, rows[:, -2:], settings.noise)
+        if self._posterior.used > ROOMY and 2 * count <= MAX_FEATURES:
+            self._refit(2 * count)
 
     def save(self, path: str | Path) -> None:
-        """Write all but the oracle as plain arrays; a save that fails leaves an older file whole."""
-        path, arrays = Path(path).expanduser(), {"batch": np.array(self._batch)}
+        """Write all but the oracle as plain arrays; a failed save leaves an older file whole."""
+        path, arrays = Path(path).expanduser(), {"answers": np.array(self._answers)}
         about = {
             "format_version": FORMAT_VERSION,
             "settings": asdict(self.settings),
@@ -178,7 +190,7 @@ class KJIT:
             learner = cls(oracle, **about["settings"])
             learner.calls, learner.queries, learner.log_variance, learner._shape = about["progress"]
             learner._base = about["base"] and FAMILIES[learner._shape[-1]](**about["base"])
-            learner._batch = list(arrays.pop("batch"))
+            learner._answers = list(arrays.pop("answers"))
             if "features" in about:
                 weights, covariance = arrays.pop("weights"), arrays.pop("covariance")
                 learner._posterior = Posterior(weights, covariance, learner.settings.noise)

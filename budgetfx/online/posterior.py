@@ -20,6 +20,11 @@ class Posterior:
         gain = np.linalg.inv(features.T @ features + noise * np.eye(features.shape[1]))
         return cls(gain @ (features.T @ targets), noise * (gain + gain.T) / 2, noise)
 
+    @property
+    def used(self) -> float:
+        """The share of the weights that the data, and no longer the prior, determine."""
+        return 1 - float(np.trace(self.covariance)) / len(self.covariance)
+
     def predict(self, features: Array) -> tuple[Array, float]:
         """Return one row's outputs and their predictive variance, noise included."""
         unknown = float(features @ self.covariance @ features)
