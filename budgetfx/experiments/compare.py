@@ -26,7 +26,7 @@ def compare(
     progress: bool = False,
 ) -> Result:
     """Return each method's test loss, its paired difference from the first, and its time."""
-    setup = Setup(optimizer=optimizer, seed=seed, device=device, progress=progress)
+    setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
     study = Study(dataset, model, budget, setup)
     outcomes: dict[str, Outcome] = {}
     seconds = []
@@ -49,4 +49,4 @@ def compare(
     if study.problem.loss == "log":
         table["accuracy"] = [score.accuracy for score in scores]
     tables = {"compare": table, "plans": plans_table(outcomes.values())}
-    return conclude("compare", study, outcomes, repeats=repeats, settings=compare, tables=tables)
+    return conclude("compare", study, outcomes, settings=compare, tables=tables)

@@ -12,7 +12,6 @@ import pandas as pd
 from budgetfx.experiments.study import Outcome, Study
 from budgetfx.plan import Plan
 from budgetfx.results.result import Result, SavedModel
-from budgetfx.settings import require_positive
 from budgetfx.training.catalog import MODEL_NAMES
 
 GAIN_CONTEXTS = {"linear": 500, "other": 48}  # each costs a fit; the best funded come first
@@ -70,9 +69,9 @@ def _gains(study: Study, plan: Plan) -> pd.DataFrame:
     )
 
 
-def _stability(study: Study, outcome: Outcome, repeats: int) -> pd.DataFrame:
+def _stability(study: Study, outcome: Outcome) -> pd.DataFrame:
     """How the plan moves when the split and every random draw are dealt again."""
-    others = (study.again(seed=study.setup.seed + i) for i in range(1, repeats))
+    others = (study.again(seed=study.setup.seed + i) for i in range(1, study.setup.repeats))
     plans = [outcome.plan, *(other.allocate(outcome.method)[0].plans[0] for other in others)]
     shares = pd.concat(map(plan_table, plans)).groupby("context", sort=False)["share"]
     return shares.agg(
@@ -145,14 +144,12 @@ def conclude(
     study: Study,
     outcomes: dict[str, Outcome],
     *,
-    repeats: int,
     settings: Any = None,
     tables: dict[str, pd.DataFrame] | None = None,
     summary: dict[str, Any] | None = None,
     notes: Iterable[str] = (),
 ) -> Result:
     """Build the result around the first outcome, whose plan and model are the ones kept."""
-    require_positive("", repeats=repeats)
     chosen, uniform = next(iter(outcomes.values())), outcomes["uniform"].score
     plan, score, problem = chosen.plan, chosen.score, study.problem
     tables = {
@@ -169,8 +166,8 @@ def conclude(
         tables["curves"] = pd.DataFrame(curves, columns=["method", "step", "validation_loss"])
     if "bayesopt" in outcomes:
         tables["trials"] = _trials(study, outcomes["bayesopt"])
-    if repeats > 1:
-        tables["stability"] = _stability(study, chosen, repeats)
+    if study.setup.repeats > 1:
+        tables["stability"] = _stability(study, chosen)
 
     optional = {"accuracy": score.accuracy, "short_bags": score.short}
     figures = {
@@ -197,8 +194,7 @@ def conclude(
         "dataset": {"name": type(study.dataset).__name__} | as_config(study.dataset),
         "model": {"name": figures["model"]} | as_config(study.model),
         "budget": as_config(study.given_budget),
-        **as_config(study.setup),
-        "repeats": repeats,
+        **{key: value for key, value in as_config(study.setup).items() if key != "progress"},
         **({} if settings is None else {verb: as_config(settings)}),
     }
     return Result(

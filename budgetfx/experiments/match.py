@@ -34,7 +34,7 @@ def match(
     """Return loss against budget for each method, and the extra cost of an even split."""
     if match.loss is not None and budget.method == "fixed":
         raise SettingError("match.loss searches over budgets, which a fixed plan cannot follow.")
-    setup = Setup(optimizer=optimizer, seed=seed, device=device, progress=progress)
+    setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
     study = Study(dataset, model, budget, setup)
     curves = trace(study, [budget.method, *match.methods], match)
     outcomes = {method: curve.own for method, curve in curves.items()}
@@ -70,7 +70,6 @@ def match(
         "match",
         study,
         outcomes,
-        repeats=repeats,
         settings=match,
         tables=tables,
         summary=summary,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.collected import read_bags, read_rows
+from budgetfx.data.collected import read_bags, read_columns
 from budgetfx.data.files import fingerprint
 from budgetfx.errors import DataError, ResultError
 from budgetfx.experiments.findings import as_config
@@ -33,10 +33,10 @@ def predict(run: Result | str | Path, data: Any) -> Result:
 
         return predict_regression(source, data)
 
-    collected, notes = _bags(model, data) if "wanted" in model.arrays else _rows(model, data)
+    collected, keys, notes = (_bags if "wanted" in model.arrays else _rows)(model, data)
     table = named_outputs(learner_class(model.kind).predict(model.arrays, collected), model.meta)
-    if isinstance(collected, Bags):
-        table.insert(0, "bag", collected.ids, allow_duplicates=True)
+    if keys.name:
+        table.insert(0, keys.name, keys, allow_duplicates=True)
     return Result(
         verb="predict",
         summary={"rows": len(table), "seconds": time.perf_counter() - started},
@@ -47,32 +47,33 @@ def predict(run: Result | str | Path, data: Any) -> Result:
     )
 
 
-def _rows(model: SavedModel, data: Any) -> tuple[Array, list[str]]:
+def _rows(model: SavedModel, data: Any) -> tuple[Array, pd.Index, list[str]]:
     columns, funded = model.meta["columns"], model.arrays["columns"]
-    values, notes = read_rows(model.meta["reading"], data, [columns[i] for i in funded])
-    inputs = np.full((len(values), len(columns)), np.nan)
-    inputs[:, funded] = values
-    return inputs, list(notes)
+    frame, notes = read_columns(model.meta["reading"], data, [columns[i] for i in funded])
+    inputs = np.full((len(frame), len(columns)), np.nan)
+    inputs[:, funded] = frame
+    by_time = frame.index.name == "time"
+    return inputs, frame.index.astype(str) if by_time else pd.RangeIndex(len(frame)), notes
 
 
-def _bags(model: SavedModel, data: Any) -> tuple[Bags, list[str]]:
+def _bags(model: SavedModel, data: Any) -> tuple[Bags, pd.Index, list[str]]:
     if not model.meta["reading"]:
         raise DataError(
             "This run was trained on generated bags, which have no file layout to read."
         )
-    bags, read = read_bags(model.meta["reading"], data)
-    notes = list(read)
-    for name, wanted, sizes in zip(
-        model.meta["contexts"], model.arrays["wanted"], bags.sizes.T, strict=True
-    ):
-        fewer, more = int((sizes < wanted).sum()), int((sizes > wanted).sum())
-        differ = f"Counts differ from the plan of {wanted:g} items for {name!r}:"
-        if fewer and np.isfinite(wanted):
-            notes.append(f"{differ} {fewer} of {len(sizes)} bags have fewer, so expect more error.")
-        if more:
-            use = "all go into the context's mean" if wanted else "the model cannot use them"
-            notes.append(f"{differ} {more} of {len(sizes)} bags have more; {use}.")
-    return bags, notes
+    bags, notes = read_bags(model.meta["reading"], data)
+    wanted, differences = model.arrays["wanted"], []
+    for name, count, sizes in zip(model.meta["contexts"], wanted, bags.sizes.T, strict=True):
+        sides = {"fewer": (sizes < count).sum(), "more": (sizes > count).sum()}
+        found = [f"{n} of {len(sizes)} bags have {side}" for side, n in sides.items() if n]
+        if found and np.isfinite(count):
+            differences.append(f"{name!r} (planned {count:g}): {', '.join(found)}")
+    if differences:
+        notes.append(
+            f"Counts differ from the plan. {'; '.join(differences)}. Fewer items mean more error "
+            "than was reported. Extra ones go into their context's mean, unless its plan is 0."
+        )
+    return bags, pd.Index(bags.ids, name="bag"), notes
 
 
 def named_outputs(outputs: Array, meta: dict[str, Any]) -> pd.DataFrame:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from budgetfx.allocation.allocator import Allocation, Allocator
 from budgetfx.errors import SettingError
 from budgetfx.plan import Market, Plan
@@ -36,8 +34,6 @@ class Study:
 
     def __init__(self, dataset: Dataset, model: Any, budget: Budget, setup: Setup) -> None:
         self.started = time.perf_counter()
-        if setup.seed < 0:
-            raise SettingError(f"seed must be 0 or more, not {setup.seed}.")
         self.dataset, self.given_budget, self.setup = dataset, budget, setup
         self.problem: Problem[Any] = dataset.load(setup.seed)
         whole = budget.units == "whole"
@@ -71,11 +67,12 @@ class Study:
         return self.learner.score(units, self.problem.test, Stream.TEST)
 
     def score(self, allocations: Sequence[Allocation], *, test: bool = True) -> list[Score]:
-        units = [plan.units for allocation in allocations for plan in allocation.plans]
-        distinct, position = np.unique(units, axis=0, return_inverse=True)
-        scores = self.test(list(distinct)) if test else self.learner.validate(distinct)
-        ends = np.cumsum([len(allocation.plans) for allocation in allocations])[:-1]
-        return [Score.mean([scores[i] for i in part]) for part in np.split(position, ends)]
+        plans = {plan.units.tobytes(): plan.units for one in allocations for plan in one.plans}
+        found = (self.test if test else self.learner.validate)(list(plans.values()))
+        scores = dict(zip(plans, found, strict=True))
+        return [
+            Score.mean([scores[plan.units.tobytes()] for plan in one.plans]) for one in allocations
+        ]
 
     def sweep(self, totals: Mapping[str, Iterable[float]]) -> dict[str, list[Outcome]]:
         """Each method at its budgets, with all the final fits in one stack."""

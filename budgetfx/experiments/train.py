@@ -22,6 +22,6 @@ def train(
     progress: bool = False,
 ) -> Result:
     """Return a plan, its model, its test loss and that of an even split of the same budget."""
-    setup = Setup(optimizer=optimizer, seed=seed, device=device, progress=progress)
+    setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
     study = Study(dataset, model, budget, setup)
-    return conclude("train", study, study.run([budget.method, "uniform"]), repeats=repeats)
+    return conclude("train", study, study.run([budget.method, "uniform"]))

@@ -11,7 +11,7 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from budgetfx.problem import Array
 
-GRAM_COLUMNS = 2_000  # beyond this, blocks of the Gram matrix are computed as they are needed
+GRAM_COLUMNS = 2_000  # a wider table, if wider than long, has its Gram matrix made in blocks
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Moments:
     def of(cls, inputs: Array, targets: Array) -> "Moments":
         rows, columns = inputs.shape
         cross, baseline = inputs.T @ targets / rows, float(np.square(targets).sum() / rows)
-        if columns > GRAM_COLUMNS:
+        if columns > max(GRAM_COLUMNS, rows):
             return cls(cross, baseline, inputs=inputs)
         return cls(cross, baseline, gram=inputs.T @ inputs / rows)
 

@@ -1,5 +1,6 @@
 """A model with its way of fitting, bound to one problem and one seed."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import numpy as np
 
+from budgetfx.errors import SettingError
 from budgetfx.problem import Array, Problem, SplitT
-from budgetfx.settings import Optimizer
+from budgetfx.settings import Optimizer, require_positive
 from budgetfx.training.score import Score
 
 if TYPE_CHECKING:
@@ -36,7 +38,15 @@ class Setup:
     optimizer: Optimizer = field(default_factory=Optimizer)
     seed: int = 0
     device: str = "auto"
+    repeats: int = 1  # of the allocation, on other splits and draws
     progress: bool = False
+
+    def __post_init__(self) -> None:
+        require_positive("", repeats=self.repeats)
+        if self.seed < 0:
+            raise SettingError(f"seed must be 0 or more, not {self.seed}.")
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
+            raise SettingError(f"device={self.device} is not known. Use auto, cpu, cuda or cuda:N.")
 
     def seed_of(self, stream: Stream, *more: int) -> int:
         return int(np.random.SeedSequence([self.seed, stream, *more]).generate_state(1)[0])
@@ -74,6 +84,9 @@ class Learner(ABC, Generic[SplitT]):
             fits = self._fit(np.stack([np.frombuffer(key) for key in keys]))
             self._fits.update(zip(keys, fits, strict=True))
         return [self._fits[key] for key in wanted]
+
+    def fitted_plans(self) -> list[Array]:
+        return [fit.units for fit in self._fits.values()]
 
     def validate(self, plans: Iterable[Array]) -> list[Score]:
         return self.score(plans, self.problem.validation, Stream.VALIDATION)

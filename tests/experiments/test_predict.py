@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from budgetfx import MLP, BagTable, Fourier, Linear, SetNetwork, Table, predict, save, train
@@ -58,3 +59,14 @@ def test_the_reported_loss_holds_on_fresh_bags(model, tmp_path):
     assert loss == pytest.approx(result.summary["loss"], rel=0.1)
     assert not any("differ" in note for note in outcome.notes)
     assert any("1 of 3000 bags have fewer" in note for note in predict(result, taken[1:]).notes)
+
+
+def test_predictions_from_a_long_log_carry_their_times():
+    wide = log(300, 0).assign(time=pd.date_range("2020-01-01", periods=300))
+    long = wide.melt("time", var_name="site")
+    result = train(Table(long, site="site", time="time", target="y"), model=Linear())
+    table = predict(result, long.sample(frac=1, random_state=0)).tables["predictions"]
+    assert pd.to_datetime(table["time"]).tolist() == wide["time"].tolist()
+    assert table["prediction"].tolist() == pytest.approx(
+        predict(result, wide).tables["predictions"]["prediction"].tolist()
+    )

@@ -1,0 +1,189 @@
+"""Planning beside its peers. Quality is a loss: lower is better."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from budgetfx import MLP, Match, RotationalMnist, SensorField, Tao
+from budgetfx.allocation import bayesopt, convex
+from budgetfx.allocation.rounding import buy
+from budgetfx.experiments.frontier import trace
+from budgetfx.experiments.study import Study
+from budgetfx.measurement.gaussian import GaussianNoise
+from budgetfx.models.linear import Moments
+from budgetfx.plan import Market
+from budgetfx.problem import Dataset
+from scripts.bench_kernels import Row, timed
+from scripts.common import study_of, wind
+from scripts.plain_torch import PlainTable, plain_bag_loss
+from scripts.simulated import LinearWorld, sensors
+
+
+def row(work: str, peer: str, target: float, ours: Any, theirs: Any, note: str = "") -> Row:
+    """`ours` and `theirs` are seconds and quality."""
+    figures = zip(
+        ("ours_seconds", "ours_quality", "peer_seconds", "peer_quality"),
+        (*ours, *theirs),
+        strict=True,
+    )
+    return {"work": work, "peer": peer, "target": target, "note": note, **dict(figures)}
+
+
+def match_tao() -> Iterator[Row]:
+    """The peer fits the plans that we fitted, and runs as many steps of joint training."""
+    seconds, losses = np.zeros(2), []
+    for buoy in Tao().buoy_names():
+        started = time.perf_counter()
+        study = study_of(Tao(target=buoy), MLP())
+        curves = trace(study, Match().methods, Match())
+        seconds[0] += time.perf_counter() - started
+
+        plans, started = study.learner.fitted_plans(), time.perf_counter()
+        plain = PlainTable(study.problem)
+        for total in curves["uniform"].budgets:
+            for steps in (3_000, 600, 600):
+                next(plain.paper_shares(total, steps))
+        theirs = np.mean([plain.test_loss(units) for units in plans])
+        seconds[1] += time.perf_counter() - started
+        losses.append([np.mean([score.loss for score in study.test(plans)]), theirs])
+    ours, theirs = zip(seconds, np.mean(losses, axis=0), strict=True)
+    yield row("match, MLP, 12 TAO buoys", "plain PyTorch, one model at a time", 15, ours, theirs)
+
+
+def match_mnist() -> Iterator[Row]:
+    """The peer is spared the search, and all placements of uniform's remainder but one."""
+    grid, started = Match(points=4, curves=False), time.perf_counter()
+    study = study_of(RotationalMnist(sparsity_seed=11))
+    curves = trace(study, ["gradient"], grid)
+    seconds = time.perf_counter() - started
+    plans = [outcome.plan.units for curve in curves.values() for outcome in curve.outcomes]
+    peer, theirs = timed(lambda: [plain_bag_loss(study.problem, units) for units in plans])
+    ours = [score.loss for score in study.test(plans)]
+    quality = np.exp(np.log([ours, theirs]).mean(axis=1))
+    work = "match, rotational MNIST, 4 budgets"
+    yield row(
+        work, "plain PyTorch, an encoder a plan", 5, (seconds, quality[0]), (peer, quality[1])
+    )
+
+
+def _planned(dataset: Dataset, units: str) -> tuple[Study, float, float]:
+    """Seconds to our plan and its model, and its validation loss."""
+    study = study_of(dataset, MLP(), units=units)
+    seconds, (allocation,) = timed(lambda: study.allocate("gradient"))
+    return study, seconds, study.score([allocation], test=False)[0].loss
+
+
+def _tables() -> dict[str, Dataset]:
+    return {
+        "wind": wind(target="DUB"),
+        "60 simulated sensors": SensorField(sensors=60, rows=50_000, field_seed=7),
+    }
+
+
+def train_mlp() -> Iterator[Row]:
+    for name, dataset in _tables().items():
+        for units in ("whole", "continuous"):
+            study, seconds, ours = _planned(dataset, units)
+            plain, peer, note = PlainTable(study.problem), 0.0, "the peer did not get there"
+            loop = plain.paper_shares(10, 250)
+            for _ in range(60):
+                spent, shares = timed(lambda loop=loop: next(loop))
+                peer, plan = peer + spent, buy(study.market, shares)
+                if (theirs := study.learner.validate([plan])[0].loss) <= 1.002 * ours:
+                    note = ""
+                    break
+            peer += timed(lambda plain=plain, plan=plan: plain.test_loss(plan))[0]
+            work = f"train, MLP, {name}, {units} units"
+            yield row(
+                work,
+                "the paper's loop, until within 0.2%",
+                3,
+                (seconds, ours),
+                (peer, theirs),
+                note,
+            )
+
+
+def near_best() -> Iterator[Row]:
+    for name, dataset in _tables().items():
+        _, seconds, ours = _planned(dataset, "whole")
+        study = study_of(dataset, MLP())
+        started, best, note = (
+            time.perf_counter(),
+            np.inf,
+            "the peer did not get there in 100 trials",
+        )
+        for count, (_, loss) in enumerate(
+            islice(bayesopt.trials(study.learner, study.market), 100)
+        ):
+            if (best := min(best, loss)) <= 1.01 * ours:
+                note = f"{count + 1} trials"
+                break
+        peer = time.perf_counter() - started
+        yield row(
+            f"plan within 1%, {name}", "Optuna's GP search", 20, (seconds, ours), (peer, best), note
+        )
+
+
+def linear_plan() -> Iterator[Row]:
+    import cvxpy
+
+    for total, target, dense in (
+        (10, 30, False),
+        (100, 30, False),
+        (1_000, 5, False),
+        (1e5, 5, True),
+    ):
+        world = LinearWorld.random(1_000, seed=int(total), factors=20)
+        weights = np.sign(world.weights) if dense else world.weights
+        weights = weights / np.sqrt(weights @ world.covariance @ weights)
+        gram, cross, baseline = world.covariance, world.covariance @ weights, 1.1
+        contexts = sensors(1_000, cost=world.cost, variance=world.variance)
+        noise, market = (
+            GaussianNoise.of(contexts, np.ones(1_000)),
+            Market.of(contexts, total, whole=False),
+        )
+        moments = Moments(cross[:, None], baseline, gram=gram)
+        seconds, point = timed(lambda m=moments, n=noise, k=market: convex.solve(m, n, k, 1e-6), 3)
+
+        price, solvers = np.sqrt(world.cost * world.variance), []
+        for solver, options in (
+            ("CLARABEL", {}),
+            *(("OSQP", {"eps_abs": eps, "eps_rel": eps}) for eps in (1e-4, 1e-5, 1e-7)),
+            *(("SCS", {"eps": eps}) for eps in (1e-5, 1e-7)),
+        ):
+            w = cvxpy.Variable(1_000)
+            objective = cvxpy.quad_form(w, cvxpy.psd_wrap(gram)) - 2 * cross @ w
+            objective += cvxpy.square(price @ cvxpy.abs(w)) / total
+            started = time.perf_counter()
+            with warnings.catch_warnings(action="ignore"):
+                cvxpy.Problem(cvxpy.Minimize(objective)).solve(solver=solver, **options)
+            peer, loss = time.perf_counter() - started, baseline + objective.value
+            solvers.append((loss > point.loss * (1 + 1e-6), peer, loss, solver))
+        _, peer, loss, solver = min(solvers)
+        work = f"linear plan, 1,000 contexts, B = {total:,.0f}"
+        note = f"{np.count_nonzero(point.units)} funded"
+        yield row(work, f"CVXPY ({solver})", target, (seconds, point.loss), (peer, loss), note)
+
+
+def matmul_shares() -> list[Row]:
+    """Count only the flops of the matrix products in training steps."""
+    study = study_of(Tao(), MLP())
+    plans = np.random.default_rng(0).uniform(0.5, 3, (96, 11))
+    seconds, fits = timed(lambda: study.learner.fit(plans))
+    steps = sum(fit.curve[-1][0] for fit in fits)
+    flops = 6 * 128 * (11 * 32 + 32 * 32 + 32) * steps
+    return [{"kernel": "stack of 96 MLPs", "flops": flops, "seconds": seconds}]
+
+
+def warm_up() -> None:
+    """So that no row pays for imports, on either side."""
+    torch.manual_seed(0)
+    study = study_of(Tao(), MLP(), trials=12)
+    study.run(["gradient", "bayesopt"])
+    PlainTable(study.problem).test_loss(np.ones(11))

@@ -1,0 +1,68 @@
+"""Each verb from the shell and from Python, with peak memory, and growth at ten times the size."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from budgetfx import SensorField
+from scripts.simulated import long_table, spread_bags
+
+
+def run(folder: Path, name: str, *arguments: str) -> dict[str, Any]:
+    """The shell's time includes imports and the report; Python's is the verb's function alone."""
+    out = folder / str(len(list(folder.iterdir())))
+    started = time.perf_counter()
+    command = [str(Path(sys.executable).with_name("budgetfx")), *arguments, f"out={out}"]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed.")
+    seconds = time.perf_counter() - started
+    return {
+        "job": name,
+        "shell_seconds": seconds,
+        "verb_seconds": json.loads((out / "summary.json").read_text()).get("seconds"),
+        "peak_mb": usage.ru_maxrss // 1024,
+        "out": out,
+    }
+
+
+def rows() -> Iterator[dict[str, Any]]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for verb in ("train", "compare", "match", "regress"):
+            yield run(folder, f"{verb}, defaults", verb)
+        yield run(folder, "train, rotational MNIST", "train", "dataset=rotational_mnist")
+
+        for size in (100_000, 1_000_000):
+            SensorField(field_seed=5).sample(size, 0).to_parquet(folder / "log.parquet")
+            table = ("dataset=table", "dataset.path=log.parquet", "dataset.target=target")
+            yield run(folder, f"match, linear, {size:,} rows", "match", *table, "model=linear")
+            yield run(folder, f"train, linear, {size:,} rows", "train", *table, "model=linear")
+            yield (trained := run(folder, f"train, MLP, {size:,} rows", "train", *table))
+            arguments = "predict", f"run={trained['out']}", "data=log.parquet"
+            yield run(folder, f"predict, MLP, {size:,} rows", *arguments)
+        for size in (3_000, 30_000):
+            wide = pd.DataFrame(np.random.default_rng(0).normal(size=(500, size))).add_prefix("x")
+            wide.assign(target=wide["x0"] - wide["x1"]).to_parquet(folder / "log.parquet")
+            yield run(folder, f"train, 500 rows x {size:,} columns", "train", *table)
+        for size in (1_000, 10_000):
+            long_table(spread_bags(size, 5, size=25)).to_parquet(folder / "bags.parquet")
+            bags = (
+                "dataset=bags",
+                "dataset.path=bags.parquet",
+                "dataset.bag=bag",
+                "dataset.target=y",
+            )
+            items = f"{100 * size:,} items"
+            yield run(folder, f"train, bags, {items}", "train", *bags, "dataset.context=stratum")
+            yield run(folder, f"regress, Fourier, {items}", "regress", *bags, "model=fourier")

@@ -1,0 +1,144 @@
+"""The peers of the benchmarks: one model at a time, in ordinary PyTorch.
+
+They get the same sizes, batch, learning rate, warm start and stopping rule as budgetfx.
+"""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from budgetfx.problem import Array, Problem
+
+
+def perceptron(*sizes: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(sizes):
+        layers += [nn.Linear(inputs, outputs), nn.Hardswish()]
+    return nn.Sequential(*layers[:-1])
+
+
+def adam(parameters: Any) -> torch.optim.Adam:
+    return torch.optim.Adam(parameters, lr=0.005, betas=(0.9, 0.99), fused=True)
+
+
+def step_on(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
+def fit_early_stopped(
+    model: nn.Module, batch_loss: Callable[[], Tensor], held_loss: Callable[[], Tensor], steps: int
+) -> None:
+    optimizer, check, stale = adam(model.parameters()), 40, 0
+    with torch.no_grad():
+        lowest, best = float(held_loss()), deepcopy(model.state_dict())
+    for step in range(1, steps + 1):
+        step_on(optimizer, batch_loss())
+        if step in (check, steps):
+            check = step + max(40, step // 8)
+            with torch.no_grad():
+                loss = float(held_loss())
+            stale = 0 if loss < 0.998 * lowest else stale + 1
+            if loss < lowest:
+                lowest, best = loss, deepcopy(model.state_dict())
+            if stale == 4:
+                break
+    model.load_state_dict(best)
+
+
+class PlainTable:
+    """For tables of one column a context, at cost 1 and with one target."""
+
+    def __init__(self, problem: Problem[Any]) -> None:
+        train = problem.train
+        centre, scale = np.nanmean(train.inputs, axis=0), np.nanstd(train.inputs, axis=0)
+        self.spread = train.targets.std()
+        self.train, self.validation, self.test = (
+            (
+                torch.tensor(np.nan_to_num((rows.inputs - centre) / scale)).float(),
+                torch.tensor((rows.targets - train.targets.mean()) / self.spread).float(),
+            )
+            for rows in (train, problem.validation, problem.test)
+        )
+        self.variance = torch.tensor([c.variance[0] for c in problem.contexts] / scale**2).float()
+
+    def batch(self, split: tuple[Tensor, Tensor], size: int) -> tuple[Tensor, Tensor, Tensor]:
+        rows = torch.randint(len(split[0]), (size,))
+        return split[0][rows], torch.randn(size, len(self.variance)), split[1][rows]
+
+    def test_loss(self, units: Array) -> float:
+        """Fit a plan's model and score it."""
+        precision = torch.tensor(units).float() / self.variance
+        noise = (1 + precision).rsqrt() * (precision > 0)
+        signal = precision.sqrt() * noise
+        inputs, targets = self.train[0] * signal, self.train[1]
+        gram = inputs.T @ inputs / len(inputs) + torch.diag(noise**2 + 1e-6)
+        base = torch.linalg.solve(gram, inputs.T @ targets / len(inputs))
+        model = perceptron(len(units), 32, 32, 1)
+        nn.init.zeros_(model[-1].weight), nn.init.zeros_(model[-1].bias)
+
+        def loss(values: Tensor, eps: Tensor, goal: Tensor) -> Tensor:
+            seen = values * signal + eps * noise
+            return nn.functional.mse_loss(seen @ base + 0.5 * model(seen), goal)
+
+        held = self.batch(self.validation, 2_048)
+        fit_early_stopped(
+            model, lambda: loss(*self.batch(self.train, 128)), lambda: loss(*held), 6_000
+        )
+        with torch.no_grad():
+            return float(loss(*self.batch(self.test, 16_384))) * self.spread**2
+
+    def paper_shares(self, total: float, every: int) -> Iterator[Array]:
+        """The paper's loop, which yields its shares after `every` steps, without end."""
+        count = len(self.variance)
+        model, skip = perceptron(count, 32, 32, 1), nn.Linear(count, 1, bias=False)
+        gamma = torch.zeros(count, requires_grad=True)
+        optimizer = adam([*model.parameters(), skip.weight, gamma])
+        while True:
+            for _ in range(every):
+                values, eps, goal = self.batch(self.train, 128)
+                seen = values + eps * (self.variance / (total * gamma.softmax(0))).sqrt()
+                step_on(optimizer, nn.functional.mse_loss(model(seen) + skip(seen), goal))
+            yield gamma.detach().softmax(0).double().numpy()
+
+
+def plain_bag_loss(problem: Problem[Any], units: Array) -> float:
+    """Train a set network of its own for one plan on generated bags, and score it."""
+    owners = torch.tensor(np.repeat(np.arange(len(units)), units.astype(int)))
+    labels = nn.functional.one_hot(owners, len(units)).float()
+
+    def drawn(split: Any, rows: int, seed: int) -> tuple[Tensor, Tensor]:
+        draws = split.draw(rows, seed)
+        items = [draws.items(context, 0, int(n)) for context, n in enumerate(units) if n]
+        return torch.tensor(np.concatenate(items, axis=1)), torch.tensor(draws.targets).float()
+
+    held = drawn(problem.validation, 1_024, 0)
+    encoder = perceptron(held[0].shape[-1] + len(units), 192, 96, 9)
+    head = perceptron(9, 48, 48, 1)
+
+    def loss(items: Tensor, goal: Tensor) -> Tensor:
+        values = encoder(torch.cat([4 * items, labels.expand(len(items), -1, -1)], dim=-1))
+        weights = nn.functional.softplus(values[..., -1:])
+        evidence = 1 + weights.sum(dim=1)
+        pooled = (weights * values[..., :-1]).sum(dim=1) / evidence
+        return nn.functional.mse_loss(head(torch.cat([pooled, evidence.rsqrt()], dim=-1)), goal)
+
+    def batches() -> Iterator[tuple[Tensor, Tensor]]:
+        for seed in range(1, 10**6):
+            items, goal = drawn(problem.train, 256, seed)
+            yield from ((items[rows], goal[rows]) for rows in torch.randint(256, (24, 64)))
+
+    stream = batches()
+    fit_early_stopped(
+        nn.ModuleList([encoder, head]), lambda: loss(*next(stream)), lambda: loss(*held), 2_500
+    )
+    with torch.no_grad():
+        return float(
+            np.mean([float(loss(*drawn(problem.test, 1_024, seed))) for seed in range(32)])
+        )
