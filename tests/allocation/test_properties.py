@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from budgetfx import Budget, Linear, Optimizer
+from budgetfx import MLP, Budget, Fourier, Linear, Optimizer, SetNetwork
 from budgetfx.experiments.study import Study
+from budgetfx.problem import Context
 from budgetfx.training.learner import Setup
-from scripts.simulated import LinearWorld, table
+from scripts.simulated import Given, LinearWorld, bag_problem, spread_bags, table
 
 
 def random_case(seed):
@@ -58,8 +59,6 @@ def test_plans_are_feasible_and_leave_no_useful_money(seed, units):
 @pytest.mark.parametrize("units", ["whole", "continuous"])
 @pytest.mark.parametrize("seed", range(9))
 def test_network_plans_are_feasible_and_leave_no_useful_money(seed, units):
-    from budgetfx import MLP
-
     dataset, total, fields = random_case(seed)
     check(study_of(dataset, total, units, MLP(width=4)), "gradient", total, fields)
 
@@ -85,3 +84,41 @@ def test_column_order_and_units_change_nothing(seed, units):
     for method in methods:
         assert after[method].plan.units == pytest.approx(before[method].plan.units[order], rel=1e-3)
         assert after[method].score.loss == pytest.approx(before[method].score.loss, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "seed"),
+    [(Fourier(features=4), 0), (Fourier(features=4), 1), (SetNetwork(encoder_steps=5), 2)],
+)
+def test_plans_for_bags_are_feasible_and_leave_no_useful_money(model, seed):
+    rng = np.random.default_rng(seed)
+    fields = {
+        "cost": [1, 2.5, 0.5, 1],
+        "fixed_cost": [0, 3, 0, 2],
+        "min": [2, 0, 0, 0],
+        "max": [4, np.inf, 3, np.inf],
+        "installed": [0, 0, 1, 2],
+    }
+    order = rng.permutation(4)
+    fields = {name: np.array(values, dtype=float)[order] for name, values in fields.items()}
+    contexts = tuple(
+        Context(name=f"c{i}", **{name: values[i] for name, values in fields.items()})
+        for i in range(4)
+    )
+    problem = replace(bag_problem(spread_bags(40, seed)).problem, contexts=contexts)
+    study = study_of(Given(problem), 13.2, "whole", model)
+    for method in ("gradient", "uniform", "l2", "paper", "bayesopt"):
+        check(study, method, 13.2, fields)
+
+
+def test_a_free_context_of_bags_gives_all_its_items_and_gets_no_money():
+    problem = bag_problem(spread_bags(400, 0)).problem
+    contexts = [
+        replace(one, variance=(0,)) if one.name == "c2" else one for one in problem.contexts
+    ]
+    study = study_of(Given(replace(problem, contexts=tuple(contexts))), 3, "whole", Fourier())
+    outcome = study.run(["gradient"])["gradient"]
+    assert outcome.plan.units[2] == 0
+    assert (
+        outcome.score.loss < 0.04
+    )  # thirty items leave a variance of about 1 / 60 in a log spread
