@@ -28,7 +28,7 @@ def checked(family: str, sparsity_seed: int) -> dict[str, object]:
     clearest = np.eye(10)[np.argsort(dataset.blank_chances())]
     starts = [10 * clearest[0], 5 * clearest[:2].sum(0), 2 * clearest[:5].sum(0), ours.plan.units]
     for start in starts:
-        search.descend(study.market, start, refitted)
+        search.descend(study.market, start, refitted, pairs=40)
     best = min(known.values(), key=lambda pair: pair[0])[1]
     fresh = study.learner.score([ours.plan.units], study.problem.test, Stream.BOOTSTRAP)[0]
     return {

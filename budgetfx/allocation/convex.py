@@ -33,13 +33,13 @@ class Point:
 
     def gains(self) -> Array:
         """The fall in loss per unit of each context."""
-        strength = np.square(self.posterior.residual()).sum(axis=1)
+        strength = np.square(self.posterior.residual).sum(axis=1)
         return self.noise.per_context(strength * self.noise.slopes(self.units)[0])
 
     def hessian(self, contexts: Array) -> Array:
         noise, columns = self.noise.select(contexts)
         first, second = noise.slopes(self.units[contexts])
-        residual = self.posterior.residual()[columns]
+        residual = self.posterior.residual[columns]
         scaled = residual * first[:, None]
         hessian = 2 * (scaled @ scaled.T) * self.posterior.covariance(columns)
         hessian[np.diag_indices_from(hessian)] -= np.square(residual).sum(axis=1) * second
@@ -60,14 +60,18 @@ def solve(moments: Moments, noise: GaussianNoise, market: Market, tolerance: flo
             break
         moved, step = _line_search(point, _newton_target(market, point, value, damping))
         damping = max(damping / 10, 1e-12) if step == 1 else max(damping * 30, 1e-4)
-        if step < 1:
-            # Far from the optimum, spending in proportion to sqrt(cost w'Vw) is the surer step.
-            weights = moved.units * np.sqrt(moved.gains() * market.cost)
-            moved = min(moved, moved.moved(spread(market, weights)), key=lambda one: one.loss)
+        if step < 1 or moved.loss < 0.995 * point.loss:
+            moved = _rebalanced(market, moved)
         if damping > 1e6:
             break
         point = moved
     return point
+
+
+def _rebalanced(market: Market, point: Point) -> Point:
+    """Spend in proportion to sqrt(cost w'Vw). Far from the optimum this outruns Newton's step."""
+    weights = point.units * np.sqrt(point.gains() * market.cost)
+    return min(point, point.moved(spread(market, weights)), key=lambda one: one.loss)
 
 
 def _gap(market: Market, units: Array, value: Array) -> float:

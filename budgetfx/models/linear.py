@@ -5,6 +5,7 @@ w = (G + diag(1/p))^-1 b on the observed columns, and the loss falls from the ba
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
@@ -35,7 +36,7 @@ class Moments:
         if self.inputs is not None:
             return self.inputs[:, rows].T @ self.inputs[:, columns] / len(self.inputs)
         assert self.gram is not None
-        return self.gram.take(rows, axis=0).take(columns, axis=1)
+        return self.gram.take(np.add.outer(rows * len(self.gram), columns))
 
     def select(self, columns: Array) -> "Moments":
         return Moments(self.cross[columns], self.baseline, gram=self.block(columns, columns))
@@ -74,6 +75,7 @@ class Posterior:
         self.weights = cho_solve((self._factor, True), cross, check_finite=False)
         self.loss = moments.baseline - float(np.vdot(cross, self.weights))
 
+    @cached_property
     def residual(self) -> Array:
         """r, the covariance of each true column with the error: dloss/dp = -|r|^2."""
         residual = self.moments.cross - self.moments.gram_times(self.observed, self.weights)
@@ -83,17 +85,18 @@ class Posterior:
 
     def covariance(self, columns: Array) -> Array:
         """M, the covariance left in the true `columns`."""
-        seen = np.flatnonzero(self.precision[columns])
-        noise = 1 / self.precision[columns[seen]]
+        seen = self.precision[columns] > 0
+        noise = seen / np.where(seen, self.precision[columns], 1)
         # What is left of an observed column is what is left of its noise, which is better scaled.
-        prior = self.moments.block(columns, columns)
-        prior[seen], prior[:, seen] = 0, 0
-        prior[seen, seen] = noise
-        link = self.moments.block(self.observed, columns)
-        link[:, seen] = 0
-        link[np.searchsorted(self.observed, columns[seen]), seen] = -noise
-        whitened = solve_triangular(self._factor, link, lower=True, check_finite=False)
-        return prior - whitened.T @ whitened
+        link, unseen = np.zeros((len(columns), len(self.observed))), np.flatnonzero(~seen)
+        link[unseen] = self.moments.block(columns[unseen], self.observed)
+        link[seen, np.searchsorted(self.observed, columns[seen])] = -noise[seen]
+        whitened = solve_triangular(
+            self._factor, link.T, lower=True, overwrite_b=True, check_finite=False
+        )
+        left = np.diag(noise) - whitened.T @ whitened
+        left[np.ix_(unseen, unseen)] += self.moments.block(columns[unseen], columns[unseen])
+        return left
 
     def losses(self, precisions: Array) -> Array:
         """The loss at each row of `precisions`, by an update on just the columns that differ."""
@@ -101,7 +104,7 @@ class Posterior:
         rank = max(int(np.count_nonzero(change, axis=1).max()), 1)
         columns = np.argsort(change == 0, axis=1, kind="stable")[:, :rank]
         change = np.take_along_axis(change, columns, axis=1)[:, :, None]
-        covariance, residual = self.covariance(np.arange(len(self.precision))), self.residual()
+        covariance, residual = self.covariance(np.arange(len(self.precision))), self.residual
         size = max(1, 2_000_000 // (rank * max(rank, residual.shape[1])))
         gains = []
         for start in range(0, len(change), size):
