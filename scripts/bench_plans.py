@@ -75,7 +75,7 @@ def _planned(dataset: Dataset, units: str) -> tuple[Study, float, float]:
     """Seconds to our plan and its model, and its validation loss."""
     study = study_of(dataset, MLP(), units=units)
     seconds, (allocation,) = timed(lambda: study.allocate("gradient"))
-    return study, seconds, study.score([allocation], test=False)[0].loss
+    return study, seconds, study.learner.validate([allocation.plans[0].units])[0].loss
 
 
 def _tables() -> dict[str, Dataset]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from budgetfx.experiments.study import Outcome, Study
 from budgetfx.plan import Market
-from budgetfx.problem import Array, Rows
+from budgetfx.problem import Array
 from budgetfx.settings import Match
 from budgetfx.training.extra_cost import ExtraCost, extra_cost
 from budgetfx.training.learner import Stream
@@ -84,33 +83,3 @@ def trace(study: Study, methods: Sequence[str], match: Match) -> dict[str, Curve
         end = next((i for i in range(anchor + 1, len(short)) if short[i]), len(short))
         curves[method] = Curve(outcomes[:end], anchor, limited_by_data=end < len(short))
     return curves
-
-
-def least_budget(study: Study, method: str, wanted: float) -> tuple[Outcome | None, dict[str, Any]]:
-    """Find the least budget whose validation loss is at most `wanted`; test data choose nothing."""
-    tried: dict[float, tuple[Any, Score]] = {}
-
-    def reaching(totals: Array) -> list[float]:
-        new = [float(total) for total in snapped(study.market, totals) if total not in tried]
-        allocations = study.allocate(method, new)
-        scores = study.score(allocations, test=False) if new else []
-        tried.update(zip(new, zip(allocations, scores, strict=True), strict=True))
-        return sorted(total for total, (_, score) in tried.items() if score.loss <= wanted)
-
-    # Units of a table cost nothing to simulate; every item of a bag has to be drawn.
-    reach = 10 if isinstance(study.problem.train, Rows) else 2
-    total = study.market.total
-    for powers in (np.arange(-3, 1), np.arange(1, 3), np.arange(3, reach + 1)):
-        if enough := reaching(total * 4.0**powers):
-            break
-    else:
-        return None, {
-            "best_loss": min(score.loss for _, score in tried.values()),
-            "largest_budget": max(tried),
-        }
-    for _ in range(3):
-        low = max((total for total in tried if total < enough[0]), default=enough[0] / 1_000)
-        enough = reaching(np.geomspace(low, enough[0], 7)[1:-1])
-    allocation, validation = tried[enough[0]]
-    outcome = Outcome(method, allocation, study.score([allocation])[0])
-    return outcome, {"least_budget_validation_loss": validation.loss}

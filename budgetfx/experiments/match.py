@@ -8,8 +8,9 @@ import pandas as pd
 
 from budgetfx.errors import SettingError
 from budgetfx.experiments.findings import conclude, plan_table, plans_table
-from budgetfx.experiments.frontier import Curve, least_budget, trace
-from budgetfx.experiments.study import Outcome, Study
+from budgetfx.experiments.frontier import Curve, trace
+from budgetfx.experiments.least_budget import LeastBudget, least_budget
+from budgetfx.experiments.study import Outcome, Study, mean_scores
 from budgetfx.problem import Dataset
 from budgetfx.results.result import Result
 from budgetfx.settings import Budget, Match, Optimizer
@@ -57,15 +58,10 @@ def match(
     if match.sensitivity and study.problem.assumed_noise is not None:
         tables["sensitivity"] = _sensitivity(study, outcomes[budget.method], uniform, match)
     if match.loss is not None:
-        least, figures = least_budget(study, budget.method, match.loss)
-        summary |= {"wanted_loss": match.loss, "least_budget": None, **figures}
-        if least is not None:
-            tables["least_plan"] = plan_table(least.plan)
-            summary |= {
-                "least_budget": least.plan.market.total,
-                "least_budget_loss": least.score.loss,
-                "least_budget_loss_se": least.score.se,
-            }
+        least = least_budget(study, budget.method, match.loss)
+        summary |= _least_figures(least, match.loss)
+        if least.outcome is not None:
+            tables["least_plan"] = plan_table(least.outcome.plan)
     return conclude(
         "match",
         study,
@@ -90,10 +86,25 @@ def _matched(study: Study, uniform: Curve, outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def _least_figures(least: LeastBudget, wanted: float) -> dict[str, Any]:
+    if least.outcome is None:
+        figures = {"best_loss": least.held_out_loss, "largest_budget": least.largest_tried}
+        return {"wanted_loss": wanted, "least_budget": None, **figures}
+    return {
+        "wanted_loss": wanted,
+        "least_budget": least.outcome.plan.market.total,
+        "least_budget_validation_loss": least.held_out_loss,
+        "least_budget_loss": least.outcome.score.loss,
+        "least_budget_loss_se": least.outcome.score.se,
+    }
+
+
 def _frontier(study: Study, curve: Curve) -> pd.DataFrame:
     method, scores = curve.outcomes[0].method, [outcome.score for outcome in curve.outcomes]
     losses = np.array([score.loss for score in scores])
-    validation = study.score([outcome.allocation for outcome in curve.outcomes], test=False)
+    validation = mean_scores(
+        [outcome.allocation for outcome in curve.outcomes], study.learner.validate
+    )
     return pd.DataFrame(
         {
             "method": method,

@@ -1,7 +1,7 @@
 """One problem with one learner: where allocators are run and their plans are scored."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from budgetfx.allocation.allocator import Allocation, Allocator
 from budgetfx.errors import SettingError
 from budgetfx.plan import Market, Plan
-from budgetfx.problem import Dataset, Problem, Rows
+from budgetfx.problem import Array, Dataset, Problem, Rows
 from budgetfx.settings import Budget
 from budgetfx.training.catalog import default_model, make_learner
 from budgetfx.training.learner import Setup, Stream
@@ -27,6 +27,15 @@ class Outcome:
     @property
     def plan(self) -> Plan:
         return self.allocation.plans[0]
+
+
+def mean_scores(
+    allocations: Sequence[Allocation], scorer: Callable[[Sequence[Array]], list[Score]]
+) -> list[Score]:
+    """Score every distinct plan in one stack, and average over each allocation's plans."""
+    plans = {plan.units.tobytes(): plan.units for one in allocations for plan in one.plans}
+    scores = dict(zip(plans, scorer(list(plans.values())), strict=True))
+    return [Score.mean([scores[plan.units.tobytes()] for plan in one.plans]) for one in allocations]
 
 
 class Study:
@@ -62,17 +71,12 @@ class Study:
         allocator: Allocator = import_module(f"budgetfx.allocation.{method}").allocate
         return allocator(self.learner, markets, self.budget) if markets else []
 
-    def test(self, units: Sequence[Any]) -> list[Score]:
+    def test(self, units: Sequence[Array]) -> list[Score]:
         """The one way to a reported loss: a fit under the real measurement, then test data."""
         return self.learner.score(units, self.problem.test, Stream.TEST)
 
-    def score(self, allocations: Sequence[Allocation], *, test: bool = True) -> list[Score]:
-        plans = {plan.units.tobytes(): plan.units for one in allocations for plan in one.plans}
-        found = (self.test if test else self.learner.validate)(list(plans.values()))
-        scores = dict(zip(plans, found, strict=True))
-        return [
-            Score.mean([scores[plan.units.tobytes()] for plan in one.plans]) for one in allocations
-        ]
+    def score(self, allocations: Sequence[Allocation]) -> list[Score]:
+        return mean_scores(allocations, self.test)
 
     def sweep(self, totals: Mapping[str, Iterable[float]]) -> dict[str, list[Outcome]]:
         """Each method at its budgets, with all the final fits in one stack."""

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from scipy.optimize import brentq
 
 from budgetfx import Budget, Fourier, Linear, Match, SensorField, match
-from scripts.simulated import LinearWorld, bag_problem, spread_bags
+from scripts.simulated import Given, LinearWorld, bag_problem, spread_bags
 
 CONTINUOUS = {"model": Linear(), "budget": Budget(units="continuous")}
 
@@ -59,3 +62,16 @@ def test_a_curve_stops_where_the_bags_run_out():
     assert result.summary["limited_by_data"]
     assert 12 <= result.tables["frontier"]["budget"].max() <= 21
     assert any("limited by the data" in note for note in result.notes)
+
+
+def test_one_unlucky_validation_split_does_not_set_the_least_budget():
+    world = LinearWorld.random(5, 2)
+    problem, wanted = world.dataset(50_000, 0).problem, world.optimum(10)
+    held = problem.validation
+    rough = held.targets + np.random.default_rng(0).normal(0, wanted**0.5, held.targets.shape)
+    dataset = Given(replace(problem, validation=replace(held, targets=rough)))
+    summary = match(
+        dataset, match=Match(methods=[], curves=False, loss=wanted), **CONTINUOUS
+    ).summary
+    # The rough rows alone would say that no budget is enough; they are a quarter of the evidence.
+    assert world.optimum(summary["least_budget"]) == pytest.approx(0.75 * wanted, rel=0.05)
