@@ -54,7 +54,7 @@ def exact_row(count: int, size: int, features: int, runs: int) -> Row:
 def fourier_row(count: int, size: int, features: int, ours_count: int = 1024) -> Row:
     """Give the peer as many features as it needs to match our error, which falls as m^-1/2."""
     samples, width = simulate(count, size, features)[1], features**0.5
-    items, few = samples.items.astype(np.float32), samples.take(slice(40))
+    items, few = samples.items.astype(np.float32), Samples.of(samples.items[:100], np.ones(100))
     exact = set_kernel(few, widths=[width])[0]
 
     def ours(bags: Samples, seed: int) -> Array:
@@ -62,7 +62,7 @@ def fourier_row(count: int, size: int, features: int, ours_count: int = 1024) ->
         frequencies = draw_frequencies("gaussian", features, ours_count // 2, rng)
         return bag_features(bags, frequencies, widths=[width])[0]
 
-    def peer(bags: int, seed: int, components: int) -> Array:
+    def peer(bags: int, size: int, seed: int, components: int) -> Array:
         sampler = RBFSampler(gamma=0.5 / width**2, n_components=components, random_state=seed)
         sampler.fit(items[:1])
         step, used = size * max(1, 500 // size), items[: bags * size]
@@ -74,25 +74,25 @@ def fourier_row(count: int, size: int, features: int, ours_count: int = 1024) ->
         return float(np.mean(squares) ** 0.5)
 
     ours_error = error(lambda seed: ours(few, seed))
-    needed = ours_count * (error(lambda seed: peer(40, seed, ours_count)) / ours_error) ** 2
-    components = min(int(needed), 8 * ours_count)
+    needed = ours_count * (error(lambda seed: peer(100, 1, seed, ours_count)) / ours_error) ** 2
+    components = int(needed)
     seconds = timed(lambda: ours(samples, 0), 3)[0]
-    same_count = timed(lambda: peer(count, 0, ours_count), 3)[0]
+    same_count = timed(lambda: peer(count, size, 0, ours_count), 3)[0]
     return {
         "work": f"Fourier bag features, {count} bags x {size} x {features}",
         "peer": "RBFSampler in float32, at equal kernel error",
         "ours_seconds": seconds,
-        "peer_seconds": timed(lambda: peer(count, 0, components))[0],
+        "peer_seconds": timed(lambda: peer(count, size, 0, components))[0],
         "ours_quality": ours_error,
-        "peer_quality": error(lambda seed: peer(40, seed, components)),
+        "peer_quality": error(lambda seed: peer(100, 1, seed, components)),
         "target": 2,
-        "note": f"quality is RMS kernel error, with {ours_count} features against {components}; "
-        f"with {ours_count} each the ratio is {same_count / seconds:.1f}",
+        "note": f"quality is the item kernel's RMS error, with {ours_count} features against "
+        f"{components}; with {ours_count} each the ratio is {same_count / seconds:.1f}",
     }
 
 
-def tuned_row(count: int, size: int, features: int) -> Row:
-    bags, labels = spread_bags([size] * (count + 100), features, seed=count + 1)
+def tuned_row(count: int, size: int, features: int, new: int) -> Row:
+    bags, labels = spread_bags([size] * (count + new), features, seed=count + 1)
     train, test = bags[:count], bags[count:]
     ours, model = timed(lambda: BagRegressor(model="set_kernel").fit(train, labels[:count]))
     widths = WIDTHS[:FIRST_WIDTHS] * np.sqrt(features) * np.concatenate(train).std()
@@ -112,7 +112,7 @@ def tuned_row(count: int, size: int, features: int) -> Row:
         "ours_quality": float(np.mean((model.predict(test) - labels[count:]) ** 2)),
         "peer_quality": float(np.mean((theirs - labels[count:]) ** 2)),
         "target": 10,
-        "note": "quality is mean squared error on 100 new bags; ours includes its error bars",
+        "note": f"quality is mean squared error on {new} new bags; our time includes calibration",
     }
 
 
@@ -123,8 +123,8 @@ def rows() -> list[Row]:
         exact_row(800, 100, 16, runs=1),
         fourier_row(200, 50, 16),
         fourier_row(2000, 100, 16),
-        tuned_row(100, 40, 6),
-        tuned_row(250, 100, 16),
+        tuned_row(100, 40, 6, new=1000),
+        tuned_row(250, 100, 16, new=200),
     ]
 
 

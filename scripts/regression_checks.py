@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ def datasets() -> dict[str, Any]:
     musk = BagTable(public_file("bags/clean1.data"), header=False, bag="1", target="169")
     return {
         "entropy": Entropy(),
+        "entropy, seed 7": Entropy(seed=7),
         "PRACAD": schools,
         "Sector": replace(schools, target="Sector"),
         "Musk": replace(musk, task="classification"),
@@ -50,6 +52,7 @@ def accuracy() -> None:
 
 def peer() -> None:
     """The peer's kernel is scaled by all bags, which can only help it."""
+    warnings.filterwarnings("ignore", "Singular matrix")  # at the peer's least penalty
     for name, dataset in datasets().items():
         data = dataset.read()
         bags, classes = Samples.pooled(data.bags), data.loss == "log"
@@ -64,8 +67,8 @@ def peer() -> None:
             wrong = np.abs([method(fold).mean[:, -1], theirs] - labels[fold.test])
             errors[:, fold.test] += (wrong > 0.5 if classes else wrong**2) / 2
         print(
-            f"{name}: {'error rate' if classes else 'squared error'} {errors[0].mean():.4f}, "
-            f"peer {errors[1].mean():.4f}, paired SE {standard_error(errors[0] - errors[1]):.4f}"
+            f"{name}: {'error rate' if classes else 'squared error'} {errors[0].mean():.4g}, "
+            f"peer {errors[1].mean():.4g}, paired SE {standard_error(errors[0] - errors[1]):.2g}"
         )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from budgetfx.data.bags import BagTable, LabelledBags
-from budgetfx.data.files import existing_file, fingerprint
+from budgetfx.data.files import fingerprint
+from budgetfx.data.sources import existing_file
 from budgetfx.data.unplanned import Unplanned
 from budgetfx.errors import DataError, SettingError
 

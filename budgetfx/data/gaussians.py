@@ -10,8 +10,9 @@ import numpy as np
 from budgetfx.data.cells import require_numbers
 from budgetfx.data.collected import read_rows
 from budgetfx.data.file_dataset import FileDataset
-from budgetfx.data.files import describe, fingerprint, read_with_notes
+from budgetfx.data.files import fingerprint, read_with_notes
 from budgetfx.data.names import Names, counted, listed, quoted
+from budgetfx.data.sources import describe
 from budgetfx.data.targets import encode_targets
 from budgetfx.data.unplanned import Unplanned
 from budgetfx.errors import DataError, SettingError

@@ -27,7 +27,7 @@ from budgetfx.experiments.regress_sizes import enough_items, size_grid, size_row
 from budgetfx.kernels.inputs import Inputs, Samples
 from budgetfx.models.kernel_calibration import NORMAL_QUANTILE
 from budgetfx.models.kernel_embedding import resolve_model
-from budgetfx.models.kernel_regressor import MIN_ROWS, fit_regressor
+from budgetfx.models.kernel_regressor import MIN_ROWS, tune, with_error_bars
 from budgetfx.models.kernel_settings import Regress, SetKernel
 from budgetfx.models.kernel_storage import flatten
 from budgetfx.results.result import Result, SavedModel
@@ -67,9 +67,8 @@ def regress(
         label: run_folds(task, methods.pop(label), shown(folds, label, len(folds)))
         for label in list(methods)
     }
-    fitted = fit_regressor(
-        inputs, targets, model, classes=task.classes, seed=seed, device=task.device
-    )
+    tuned = tune(inputs, targets, model, seed=seed, device=task.device)
+    fitted = with_error_bars(tuned, inputs, task.classes, seed)
     meta = {"outputs": list(data.outputs), "loss": data.loss, "reading": data.reading}
     tables = {
         "compare": _compare(task, held_out),
@@ -97,7 +96,7 @@ def regress(
     if isinstance(inputs, Samples):
         summary["items"] = inputs.total
         if regress.sizes and len(grid := size_grid(inputs)) > 1:
-            rows = shown(size_rows(task, model, inputs), "bag sizes", len(grid))
+            rows = shown(size_rows(task, model, inputs, tuned), "bag sizes", len(grid))
             tables["bag_sizes"] = pd.DataFrame(list(rows))
             enough, note = enough_items(tables["bag_sizes"], regress.tolerance)
             summary |= enough

@@ -8,9 +8,10 @@ import pandas as pd
 
 from budgetfx.data.aerosol import read_misr
 from budgetfx.data.collected import read_bags
-from budgetfx.data.files import describe, fingerprint
+from budgetfx.data.files import fingerprint
 from budgetfx.data.gaussians import read_beliefs
 from budgetfx.data.names import counted
+from budgetfx.data.sources import describe
 from budgetfx.errors import DataError, ResultError
 from budgetfx.experiments.findings import as_config
 from budgetfx.experiments.predict import named_outputs

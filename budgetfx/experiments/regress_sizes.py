@@ -8,7 +8,7 @@ import pandas as pd
 
 from budgetfx.experiments.regress_folds import Task, standard_error
 from budgetfx.kernels.inputs import Samples
-from budgetfx.models.kernel_regressor import calibrate, tune
+from budgetfx.models.kernel_regressor import Tuned, calibrate, tune
 from budgetfx.models.kernel_settings import Fourier, SetKernel
 from budgetfx.problem import Array
 
@@ -21,19 +21,23 @@ def size_grid(bags: Samples) -> list[int]:
     return [size for size in steps if size < np.median(bags.sizes)] + [int(bags.sizes.max())]
 
 
-def size_rows(task: Task, model: SetKernel | Fourier, bags: Samples) -> Iterator[dict[str, Any]]:
+def size_rows(
+    task: Task, model: SetKernel | Fourier, bags: Samples, whole: Tuned
+) -> Iterator[dict[str, Any]]:
     """Yield a row for each size. Its loss chose the kernel, so it is called a validation loss."""
     rng = np.random.default_rng([task.seed, 3])
 
-    def left_out_losses(inputs: Samples) -> Array:
-        _, fit, scored = tune(inputs, task.targets, model, seed=task.seed, device=task.device)
+    def left_out_losses(inputs: Samples, tuned: Tuned | None = None) -> Array:
+        _, fit, scored = tuned or tune(
+            inputs, task.targets, model, seed=task.seed, device=task.device
+        )
         sizes = inputs.sizes[scored]
         predicted = calibrate(fit, sizes, task.classes).apply(*fit.left_out(), sizes)
         return task.losses(predicted.mean, scored)
 
     for size in size_grid(bags):
         if size >= bags.sizes.max():
-            losses = left_out_losses(bags)
+            losses = left_out_losses(bags, whole)
         else:
             draws = range(np.clip(DRAWN_BAGS // len(bags), 1, 3))
             losses = np.mean([left_out_losses(bags.thin(size, rng)) for _ in draws], axis=0)

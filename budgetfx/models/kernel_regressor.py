@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from budgetfx.kernels.inputs import Inputs, Samples
 from budgetfx.models.kernel_calibration import Calibration, Prediction
 from budgetfx.models.kernel_embedding import FEATURES, Embedding, Ladder
 from budgetfx.models.kernel_ridge import Design, Moments, Ridge, RidgeFit
-from budgetfx.models.kernel_search import Candidate, Outer, search
+from budgetfx.models.kernel_search import Outer, search
 from budgetfx.models.kernel_settings import Fourier, SetKernel
 from budgetfx.problem import Array
 
@@ -45,6 +45,12 @@ class FeatureMap:
         if self.outer_frequencies is None:
             return vectors
         return point_features(vectors, self.outer_frequencies)
+
+
+class Tuned(NamedTuple):
+    features: FeatureMap
+    fit: RidgeFit
+    scored: Array  # the rows for which `fit` has left-out errors
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,12 @@ def fit_regressor(
     device: str = "cpu",
 ) -> KernelRegressor:
     """Tune, fit and calibrate; `targets` is rows x outputs, one-hot for classes."""
-    features, fit, scored = tune(inputs, targets, model, seed=seed, device=device)
+    tuned = tune(inputs, targets, model, seed=seed, device=device)
+    return with_error_bars(tuned, inputs, classes, seed)
+
+
+def with_error_bars(tuned: Tuned, inputs: Inputs, classes: bool, seed: int) -> KernelRegressor:
+    features, fit, scored = tuned
     seen = inputs.take(scored)
     cases = [(*fit.left_out(), seen.sizes, fit.targets)]
     if isinstance(seen, Samples):
@@ -117,8 +128,8 @@ def tune(
     *,
     seed: int,
     device: str,
-) -> tuple[FeatureMap, RidgeFit, Array]:
-    """Return the chosen features, their fit, and the rows for which it has left-out errors."""
+) -> Tuned:
+    """Choose the kernels and the penalty, and fit every row."""
     if len(inputs) < MIN_ROWS:
         raise DataError(f"Fitting needs at least {MIN_ROWS} bags, and there are {len(inputs)}.")
     rng = np.random.default_rng([seed, 1])
@@ -130,41 +141,37 @@ def tune(
     best, width = candidates[0], widths[candidates[0].index]
     if len(inputs) > SEARCH_ROWS:
         if isinstance(model, Fourier):
-            scored = np.sort(order[:SCORED_ROWS])
-            # A second stage is only approximate, so a linear runner-up may yet beat it.
-            close = [best] + [
-                each
+            dimension, count = model.features or FEATURES, model.outer_features // 2
+            # A second stage is only approximate, so a close linear runner-up may yet beat it.
+            outers = [best.outer] + [
+                each.outer
                 for each in candidates[1:]
                 if each.outer.kernel == "linear" and each.fit.error < best.fit.error + 0.25
             ]
-            maps = [_two_stages(embedding, widths, each, model, rng) for each in close]
-            fits = [_stream(each, inputs, targets, scored, model.penalty) for each in maps]
-            at = int(np.argmin([fit.error for fit in fits]))
-            return maps[at], fits[at], scored
+            maps = [
+                FeatureMap(
+                    embedding, width, outer, None, None, outer.frequencies(dimension, count, rng)
+                )
+                for outer in outers
+            ]
+            return _stream(maps, inputs, targets, np.sort(order[:SCORED_ROWS]), model.penalty)
         grams = Ladder(embedding, inputs, [width])
         fixed = replace(model, outer=best.outer.kernel, outer_width=best.outer.width)
         best = search(grams, targets, fixed)[0]
     norms = np.diagonal(grams[best.index]).copy()
     features = FeatureMap(embedding, width, best.outer, embedding.reference(inputs, width), norms)
-    return features, best.fit, np.arange(len(inputs))
-
-
-def _two_stages(
-    embedding: Embedding,
-    widths: list[float],
-    candidate: Candidate,
-    model: Fourier,
-    rng: np.random.Generator,
-) -> FeatureMap:
-    outer = candidate.outer
-    frequencies = outer.frequencies(model.features or FEATURES, model.outer_features // 2, rng)
-    return FeatureMap(embedding, widths[candidate.index], outer, outer_frequencies=frequencies)
+    return Tuned(features, best.fit, np.arange(len(inputs)))
 
 
 def _stream(
-    features: FeatureMap, inputs: Inputs, targets: Array, scored: Array, penalty: float | None
-) -> RidgeFit:
-    moments, kept = Moments(targets), np.isin(np.arange(len(inputs)), scored)
+    maps: list[FeatureMap], inputs: Inputs, targets: Array, scored: Array, penalty: float | None
+) -> Tuned:
+    """Fit second stages that share a first, in one pass over the items, and keep the best."""
+    kept, sums = np.isin(np.arange(len(inputs)), scored), [Moments(targets) for _ in maps]
     for batch in batches(inputs):
-        moments.add(features.design(inputs.take(batch)).values, kept[batch])
-    return moments.path().fit(penalty)
+        vectors = maps[0].embedding.vectors(inputs.take(batch), [maps[0].width])[0]
+        for features, moments in zip(maps, sums, strict=True):
+            moments.add(features.second_stage(vectors), kept[batch])
+    fits = (moments.path().fit(penalty) for moments in sums)
+    features, fit = min(zip(maps, fits, strict=True), key=lambda pair: pair[1].error)
+    return Tuned(features, fit, scored)

@@ -5,7 +5,9 @@ H = 11'/n + U diag(s / (s + p)) U', and row i's leave-one-out residual is its re
 1 - H_ii. One eigendecomposition therefore prices every penalty.
 
 With few rows that error is noisy, and its minimum over many candidates is partly luck. In the dual
-the same decomposition gives the Gaussian-process evidence, so the two log likelihoods are added.
+the same decomposition gives the Gaussian-process evidence, which is steadier but assumes noisy
+labels. So, both as shares of the labels' variance, the error that the evidence implies is squared
+and added: it counts where much is unexplained, and fades where little is.
 """
 
 from dataclasses import dataclass
@@ -65,7 +67,7 @@ class RidgeFit:
     targets: Array  # scored rows x targets
     residuals: Array  # scored rows x targets, left out
     slack: Array  # scored rows x targets, 1 - H_ii
-    error: float  # mean over targets of the log of the error that chose their ridges
+    error: float  # mean over targets of the log relative error that chose their ridges
     score: float  # the same with the evidence added; lower is better
 
     def left_out(self) -> tuple[Array, Array]:
@@ -135,12 +137,13 @@ class RidgePath:
             judged = left_out
             if validation is not None:
                 judged = validation[1][:, [target]] - self.intercept[target] - coordinates @ weights
-            error = np.log(np.maximum((judged**2).mean(axis=0), 1e-300))
-            score = error.copy()
-            if np.ptp(self.targets[:, target]) == 0:
-                error[:] = score[:] = 0  # a constant target says nothing about kernels
-            elif validation is None and self.basis is self.vectors:
-                score += np.log(projected @ weights) - np.log(inverse).mean(axis=0)
+            spread = self.targets[:, target].var()
+            # A constant target says nothing about kernels.
+            error = (judged**2).mean(axis=0) / spread if spread else np.ones(len(path))
+            score = error = np.maximum(error, 1e-300)
+            if spread and validation is None and self.basis is self.vectors:
+                evidence = projected @ weights * np.exp(-np.log(inverse).mean(axis=0))
+                score = error + (evidence / (self.count * spread)) ** 2
             chosen.append(int(score.argmin()))
             residuals.append(left_out[:, chosen[-1]])
             marks.append((error[chosen[-1]], score[chosen[-1]]))
@@ -159,7 +162,7 @@ class RidgePath:
             self.targets,
             np.stack(residuals, 1),
             slack[:, chosen],
-            *np.mean(marks, axis=0),
+            *np.log(marks).mean(axis=0),
         )
 
 
