@@ -35,7 +35,7 @@ class ResultError(BudgetfxError):
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return a sentence that names the nearest of `known`, or lists the first few."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    if nearest := get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5):
+    if nearest := get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65):
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     names = [repr(candidate) for candidate in by_folded.values()]
     return f"Choose from {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."
