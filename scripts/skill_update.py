@@ -8,7 +8,7 @@ from budgetfx.online.kjit import KJIT
 from budgetfx.online.messages import Gaussian
 from budgetfx.online.oracles import skill_update
 from budgetfx.problem import Array
-from budgetfx.results.canvas import BLUE, GREY, log_axis
+from budgetfx.results.canvas import BLUE, GREY
 from scripts.kernel_studies import panels
 
 PLAYERS, MATCHES, PRIOR = 400, 10_000, Gaussian(25, (25 / 3) ** 2)
@@ -50,8 +50,8 @@ def main() -> None:
     print(f"ratings differ by {gap:.3f} RMS, sd {exact.std():.1f}")
     with panels("skill-update", 2) as (left, right):
         left.plot(np.arange(1, len(queries)), queries[1:], color=BLUE)
-        left.set(title="Oracle calls", xlabel="updates", ylabel="calls so far", xlim=(100, None))
-        log_axis(left.xaxis)
+        left.set(title="Oracle calls", xlabel="updates", ylabel="calls so far", ylim=(0, None))
+        left.locator_params(axis="x", nbins=5)
         right.axline((25, 25), slope=1, color=GREY, linewidth=1)
         right.plot(exact, learned, ".", color=BLUE, markersize=3)
         right.set(title="Final ratings", xlabel="by TrueSkill", ylabel="by KJIT")

@@ -94,7 +94,8 @@ def _lift(rows: _Layout, columns: _Layout, kernel: str, narrowest: float) -> tup
     """Return points whose inner products are |a - b|^2, or <a, b> for a polynomial kernel."""
     if kernel in POLYNOMIAL:
         return rows.points, columns.points
-    centre = columns.points.mean(0)  # or the expansion of the square cancels on offset data
+    # Without a centre, the expansion of the square cancels on offset data.
+    centre = columns.points[:: len(columns.points) // 1000 + 1].median(0).values
     lifted, rounding = [], 0.0
     for layout in (rows, columns):
         points = layout.points - centre
@@ -115,6 +116,8 @@ def _evaluate(
     kernel: str, products: Tensor, values: Tensor, widths: Sequence[float]
 ) -> Iterator[Tensor]:
     """Yield the item kernel at each width from one tile of products."""
+    if kernel == "gaussian" and products.dtype == torch.float64:
+        products.clamp_(max=0)  # a wild item's distance from itself can round below zero
     for index, width in enumerate(widths):
         if kernel in POLYNOMIAL:
             yield (1 + products / width**2) ** POLYNOMIAL[kernel]

@@ -43,17 +43,18 @@ class Calibration:
         terms = _terms(variance, sizes)
         scale = terms.mean(axis=0)
         terms = np.divide(terms, scale, out=np.zeros_like(terms), where=scale > 0)
-        squares = np.maximum((targets - mean) ** 2, 1e-100)
-        weights = np.tile(squares.mean(axis=0) / terms.shape[1], (terms.shape[1], 1))
+        unit = np.maximum(((targets - mean) ** 2).mean(axis=0), 1e-300)
+        squares = np.maximum((targets - mean) ** 2 / unit, 1e-12)
+        weights = np.full(terms.shape[1:], 1 / terms.shape[1])
         for _ in range(150):  # a multiplicative step, which keeps the weights positive
             fitted = np.einsum("rkt,kt->rt", terms, weights)
             wanted = np.einsum("rkt,rt->kt", terms, squares / fitted**2)
             given = np.einsum("rkt,rt->kt", terms, 1 / fitted)
             weights *= np.sqrt(wanted / np.maximum(given, 1e-300))
-        weights = np.divide(weights, scale, out=np.zeros_like(weights), where=scale > 0)
+        weights = np.divide(weights * unit, scale, out=np.zeros_like(weights), where=scale > 0)
         spread = cls(weights, float(sizes.max()), variance.min(axis=0))
         if not classes:
-            ratios = np.sort(squares / spread.std(variance, sizes) ** 2, axis=0)
+            ratios = np.sort(squares * unit / spread.std(variance, sizes) ** 2, axis=0)
             rank = min(math.ceil((len(ratios) + 1) * LEVEL), len(ratios))
             return replace(spread, weights=weights * ratios[rank - 1] / NORMAL_QUANTILE**2)
         # As in Platt scaling, softened labels keep a separable problem from claiming certainty.

@@ -10,7 +10,7 @@ from budgetfx.kernels.catalog import ITEM_KERNELS, RADIAL
 from budgetfx.settings import require_choice, require_positive
 
 OUTER_KERNELS = ("auto", "linear", *RADIAL)
-MAX_FEATURES = 4096
+MAX_FEATURES, MAX_REPEATS = 4096, 1000
 ItemKernel = Callable[[Any, Any], float]
 
 
@@ -73,6 +73,8 @@ class Regress:
 
     def __post_init__(self) -> None:
         require_positive("regress", repeats=self.repeats)
+        if (self.repeats or 0) > MAX_REPEATS:
+            raise LimitError(f"regress.repeats is limited to {MAX_REPEATS:,}; ask for fewer.")
         if self.folds < 2:
             raise SettingError(f"regress.folds must be 2 or more, not {self.folds}.")
         if not 0 <= self.tolerance < math.inf:

@@ -64,10 +64,10 @@ def test_three_classes_by_name():
 
 
 def test_several_targets_keep_their_own_units():
-    labels = np.column_stack([SPREADS, 1e6 * SPREADS])
+    labels = np.column_stack([SPREADS, 1e-60 * SPREADS])
     mean, std = BagRegressor().fit(BAGS, labels).predict(BAGS[:4], return_std=True)
-    np.testing.assert_allclose(mean[:, 1], 1e6 * mean[:, 0])
-    np.testing.assert_allclose(std[:, 1], 1e6 * std[:, 0])
+    np.testing.assert_allclose(mean[:, 1], 1e-60 * mean[:, 0])
+    np.testing.assert_allclose(std[:, 1], 1e-60 * std[:, 0])
 
 
 def test_bags_of_words():

@@ -65,6 +65,13 @@ def test_clusters_far_apart_keep_their_precision():
     np.testing.assert_allclose(set_kernel(samples(bags))[0], expected, atol=1e-5)
 
 
+def test_a_wild_item_spoils_no_other_pair():
+    bags = ragged()
+    bags[-1][0] = [1e12, -3e11, 7e11]
+    expected = double_loop(bags, bags, "gaussian", 0.7)
+    np.testing.assert_allclose(set_kernel(samples(bags), widths=[0.7])[0], expected, atol=1e-5)
+
+
 def test_bags_that_span_tiles_and_panels(monkeypatch):
     monkeypatch.setattr(module, "PANEL", 300)
     monkeypatch.setitem(module.TILE, "cpu", 256 * 64)
