@@ -1,6 +1,7 @@
 """Typed settings for budgets, models and optimizers, shared by the shell and by Python."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,11 @@ MAX_BUDGET = 1e12
 def require_choice(key: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise SettingError(f"{key}={value} is not known. {suggest(str(value), choices)}")
+
+
+def require_device(name: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise SettingError(f"device={name} is not known. Use auto, cpu, cuda or cuda:N.")
 
 
 def require_positive(group: str, **values: float | None) -> None:

@@ -7,7 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from budgetfx.measurement.sampled import Pool, Sampler, draw, short_fraction, wanted_items
+from budgetfx.measurement.sampled import (
+    Pool,
+    Sampler,
+    Statistic,
+    draw,
+    short_fraction,
+    wanted_items,
+)
 from budgetfx.models.scaling import Scaling
 from budgetfx.problem import Array, BagGenerator, BagProblem, Bags
 from budgetfx.training.learner import Fit, Learner, Setup, Stream
@@ -24,6 +31,9 @@ STORED_ROWS = {Stream.TRAIN: 4_096, Stream.VALIDATION: 2_048, Stream.TEST: 8_192
 class BagLearner(Learner[Split]):
     placements = 5
     stack_size = 16
+    # Not a method: the samplers would then hold the learner in a cycle, and keep its draws in
+    # memory long after a job has ended.
+    statistic: Statistic
 
     def __init__(self, problem: BagProblem, setup: Setup) -> None:
         super().__init__(problem, setup)
@@ -34,10 +44,6 @@ class BagLearner(Learner[Split]):
         self.targets = Scaling.of_targets(sample.targets, problem.loss)
         self.features = items.shape[1]
         self._samplers: dict[tuple[int, Stream], tuple[Split, Sampler]] = {}
-
-    @abstractmethod
-    def statistic(self, items: Array, contexts: Array) -> Array:
-        """What is summed over the items of a context; the same for every plan."""
 
     @abstractmethod
     def outputs(self, arrays: dict[str, Array], sums: Array, counts: Array) -> Array:

@@ -73,6 +73,7 @@ class EmbeddingLearner(BagLearner):
         widths = model.width or self.features**0.5 * rng.permutation(np.geomspace(0.5, 2, count))
         frequencies = draw_frequencies(model.kernel, self.features, count, rng) / widths
         self.frequencies = frequencies.astype(np.float32)
+        self.statistic = partial(embed, self.frequencies, self.items)
         self.width = 1 + self.features + 2 * count
         self.held_bags = len(
             np.unique(self.sampler(problem.validation, Stream.VALIDATION).draws.blocks)
@@ -80,9 +81,6 @@ class EmbeddingLearner(BagLearner):
         columns = self.width * len(problem.contexts)
         remedy = "Lower model.features, or use model=set_network."
         require_memory(48 * columns**2 + 400_000 * columns, "The Fourier model", remedy)
-
-    def statistic(self, items: Array, contexts: Array) -> Array:
-        return embed(self.frequencies, self.items, items, contexts)
 
     def outputs(self, arrays: dict[str, Array], sums: Array, counts: Array) -> Array:
         return design(sums, counts) @ arrays["weights"] + arrays["intercept"]

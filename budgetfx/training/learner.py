@@ -1,6 +1,5 @@
 """A model with its way of fitting, bound to one problem and one seed."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import numpy as np
 
 from budgetfx.errors import SettingError
 from budgetfx.problem import Array, Problem, SplitT
-from budgetfx.settings import Optimizer, require_positive
+from budgetfx.settings import Optimizer, require_device, require_positive
 from budgetfx.training.score import Score
 
 if TYPE_CHECKING:
@@ -45,8 +44,7 @@ class Setup:
         require_positive("", repeats=self.repeats)
         if self.seed < 0:
             raise SettingError(f"seed must be 0 or more, not {self.seed}.")
-        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
-            raise SettingError(f"device={self.device} is not known. Use auto, cpu, cuda or cuda:N.")
+        require_device(self.device)
 
     def seed_of(self, stream: Stream, *more: int) -> int:
         return int(np.random.SeedSequence([self.seed, stream, *more]).generate_state(1)[0])

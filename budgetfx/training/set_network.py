@@ -54,6 +54,7 @@ class SetLearner(BagLearner):
         super().__init__(problem, setup)
         self.model, self.device = model, pick_device(setup.device)
         self.shared = self._fit_shared()
+        self.statistic = partial(encoded, self.shared, self.items)
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
@@ -108,9 +109,6 @@ class SetLearner(BagLearner):
         # Loss falls with the count, so without weights the smallest plans would be all that counts.
         weights = 1 + counts.sum(dim=-1)
         return (row_losses(outputs, targets, self.problem.loss) * weights).sum(1) / weights.sum()
-
-    def statistic(self, items: Array, contexts: Array) -> Array:
-        return encoded(self.shared, self.items, items, contexts)
 
     def outputs(self, arrays: dict[str, Array], sums: Array, counts: Array) -> Array:
         return head_outputs(stacked([arrays], self.device), sums, counts)

@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from budgetfx.errors import DivergedError, SettingError
 from budgetfx.models.mlp import Parameters
 from budgetfx.problem import Array, Loss
-from budgetfx.settings import Optimizer
+from budgetfx.settings import Optimizer, require_device
 from budgetfx.training.learner import Fit, Setup
 
 FIRST_INTERVAL = 40  # steps between validation checks; later an eighth of the steps so far
@@ -40,6 +40,7 @@ class Surrogate(Protocol):
 
 
 def pick_device(name: str) -> torch.device:
+    require_device(name)
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if name.startswith("cuda") and not torch.cuda.is_available():
