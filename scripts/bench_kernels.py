@@ -54,7 +54,10 @@ def exact_row(count: int, size: int, features: int, runs: int) -> Row:
 def fourier_row(count: int, size: int, features: int, ours_count: int = 1024) -> Row:
     """Give the peer as many features as it needs to match our error, which falls as m^-1/2."""
     samples, width = simulate(count, size, features)[1], features**0.5
-    items, few = samples.items.astype(np.float32), Samples.of(samples.items[:100], np.ones(100))
+    items, few = (
+        samples.items.astype(np.float32),
+        Samples.of(samples.items[::size][:100], np.ones(100)),
+    )
     exact = set_kernel(few, widths=[width])[0]
 
     def ours(bags: Samples, seed: int) -> Array:
@@ -62,10 +65,10 @@ def fourier_row(count: int, size: int, features: int, ours_count: int = 1024) ->
         frequencies = draw_frequencies("gaussian", features, ours_count // 2, rng)
         return bag_features(bags, frequencies, widths=[width])[0]
 
-    def peer(bags: int, size: int, seed: int, components: int) -> Array:
+    def peer(used: Array, size: int, seed: int, components: int) -> Array:
         sampler = RBFSampler(gamma=0.5 / width**2, n_components=components, random_state=seed)
         sampler.fit(items[:1])
-        step, used = size * max(1, 500 // size), items[: bags * size]
+        step = size * max(1, 500 // size)
         chunks = (sampler.transform(used[at : at + step]) for at in range(0, len(used), step))
         return np.vstack([chunk.reshape(-1, size, components).mean(axis=1) for chunk in chunks])
 
@@ -74,17 +77,19 @@ def fourier_row(count: int, size: int, features: int, ours_count: int = 1024) ->
         return float(np.mean(squares) ** 0.5)
 
     ours_error = error(lambda seed: ours(few, seed))
-    needed = ours_count * (error(lambda seed: peer(100, 1, seed, ours_count)) / ours_error) ** 2
+    needed = (
+        ours_count * (error(lambda seed: peer(few.items, 1, seed, ours_count)) / ours_error) ** 2
+    )
     components = int(needed)
     seconds = timed(lambda: ours(samples, 0), 3)[0]
-    same_count = timed(lambda: peer(count, size, 0, ours_count), 3)[0]
+    same_count = timed(lambda: peer(items, size, 0, ours_count), 3)[0]
     return {
         "work": f"Fourier bag features, {count} bags x {size} x {features}",
         "peer": "RBFSampler in float32, at equal kernel error",
         "ours_seconds": seconds,
-        "peer_seconds": timed(lambda: peer(count, size, 0, components))[0],
+        "peer_seconds": timed(lambda: peer(items, size, 0, components))[0],
         "ours_quality": ours_error,
-        "peer_quality": error(lambda seed: peer(100, 1, seed, components)),
+        "peer_quality": error(lambda seed: peer(few.items, 1, seed, components)),
         "target": 2,
         "note": f"quality is the item kernel's RMS error, with {ours_count} features against "
         f"{components}; with {ours_count} each the ratio is {same_count / seconds:.1f}",
