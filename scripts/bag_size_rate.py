@@ -7,7 +7,7 @@ from budgetfx.models.kernel_regressor import tune
 from budgetfx.models.kernel_settings import Fourier
 from budgetfx.problem import Array
 from budgetfx.results.canvas import log_axis
-from scripts.kernel_studies import panels
+from scripts.common import panels
 
 MODEL = Fourier(features=32, width=1.0, outer="linear")  # the theorem's estimator
 EXPONENTS = np.arange(0.25, 2.3, 0.25)

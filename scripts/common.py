@@ -1,7 +1,8 @@
 """What the reproduction scripts share: running jobs on every core, and saving figures."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from budgetfx import Budget, Table, Tao
 from budgetfx.experiments.study import Study
 from budgetfx.problem import Dataset
-from budgetfx.results.canvas import png
+from budgetfx.results.canvas import WIDTH, png, style
 from budgetfx.training.learner import Setup
 
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
@@ -35,9 +36,14 @@ def show(title: str, table: pd.DataFrame | pd.Series) -> None:
     print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format)}", flush=True)
 
 
-def save_figure(figure: Figure, name: str) -> None:
-    FIGURES.mkdir(exist_ok=True)
-    (FIGURES / f"{name}.png").write_bytes(png(figure))
+@contextmanager
+def panels(name: str, count: int = 1, height: float = 3.1, **options: Any) -> Iterator[Any]:
+    """Yield axes side by side, and then write docs/figures/NAME.png."""
+    with style():
+        figure = Figure(figsize=(WIDTH, height), layout="constrained")
+        yield figure.subplots(1, count, **options)
+        FIGURES.mkdir(exist_ok=True)
+        (FIGURES / f"{name}.png").write_bytes(png(figure))
 
 
 def extra_costs(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ import numpy as np
 from budgetfx.data.entropy import Entropy
 from budgetfx.estimators.bags import BagRegressor
 from budgetfx.results.canvas import BLUE, GREY
-from scripts.kernel_studies import panels
+from scripts.common import panels
 
 RUNS = 25
 

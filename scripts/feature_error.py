@@ -9,7 +9,7 @@ from budgetfx.kernels.fourier import point_features
 from budgetfx.kernels.frequencies import orthogonal_frequencies, sobol_frequencies
 from budgetfx.problem import Array
 from budgetfx.results.canvas import GREY, log_axis
-from scripts.kernel_studies import panels
+from scripts.common import panels
 
 Draw = Callable[[str, int, int, np.random.Generator], Array]
 DRAWS: dict[str, Draw] = {

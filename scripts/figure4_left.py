@@ -1,13 +1,16 @@
 """Figure 4, left: the budget that an even split needs on rotational MNIST, over sparsity draws."""
 
+from functools import reduce
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from scipy.stats import binom
 
 from budgetfx import Match, RotationalMnist, match
-from budgetfx.results.canvas import METHOD_COLOURS, new_figure, style
-from scripts.common import extra_costs, keep, on_every_core, save_figure, show
+from budgetfx.results.canvas import METHOD_COLOURS
+from scripts.common import extra_costs, keep, on_every_core, panels, show
 
 FAMILIES = ("mild", "severe")
 METHODS = ("gradient", "paper", "l2")
@@ -19,8 +22,23 @@ def matched(family: str, sparsity_seed: int) -> pd.DataFrame:
     return result.tables["match"].assign(family=family, sparsity_seed=sparsity_seed)
 
 
-def plot(table: pd.DataFrame) -> None:
-    figure, axes = new_figure()
+def ideal_extra_cost(family: str, sparsity_seed: int) -> float:
+    """For an observer who knows the probabilities and reads any digit's angle equally well.
+
+    Each image that is not blank has error variance 0.018, about what the network achieves.
+    """
+    kept = 1 - RotationalMnist(sparsity=family, sparsity_seed=sparsity_seed).blank_chances()
+
+    def log_loss(chances: np.ndarray, count: int) -> float:
+        seen = reduce(np.convolve, (binom.pmf(range(count + 1), count, p) for p in chances))
+        return float(np.log(seen @ (1 / (12 / np.pi**2 + np.arange(len(seen)) / 0.018))))
+
+    laps = np.arange(1, 11)
+    uniform = np.array([log_loss(kept, lap) for lap in laps])
+    return float(np.expm1(np.interp(-log_loss(kept.max()[None], 10), -uniform, np.log(laps))))
+
+
+def plot(axes: Axes, table: pd.DataFrame) -> None:
     rows = list(product(FAMILIES, METHODS))
     for i, (family, method) in enumerate(rows):
         own = table[(table["family"] == family) & (table["method"] == method)]
@@ -35,14 +53,17 @@ def plot(table: pd.DataFrame) -> None:
     axes.set(xlabel="budget that uniform needs (dots: sparsity draws; bars: means)")
     axes.set(title="Matching a budget of 10 on rotational MNIST", xlim=(0, None))
     axes.legend(loc="lower right")
-    save_figure(figure, "figure4_left")
 
 
 def main() -> None:
     table = keep(pd.concat(on_every_core(matched, product(FAMILIES, range(10)))), "figure4_left")
     show("Rotational MNIST, B = 10", extra_costs(table, ["family", "method"]))
-    with style():
-        plot(table)
+    ideal = {
+        family: np.mean([ideal_extra_cost(family, i) for i in range(10)]) for family in FAMILIES
+    }
+    show("Mean extra cost for an ideal observer of equally telling digits", pd.Series(ideal))
+    with panels("figure4-left") as axes:
+        plot(axes, table)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 import numpy as np
 
 from budgetfx import RotationalMnist, compare
-from budgetfx.results.canvas import METHOD_COLOURS, log_axis, new_figure, style
-from scripts.common import keep, save_figure, show
+from budgetfx.results.canvas import METHOD_COLOURS, log_axis
+from scripts.common import keep, panels, show
 
 
 def main() -> None:
@@ -14,8 +14,7 @@ def main() -> None:
         keep(result.tables["trials"], "figure4_right")["loss"],
     )
     show("Rotational MNIST, mild sparsity, draw 0, B = 10", methods.set_index("method"))
-    with style():
-        figure, axes = new_figure()
+    with panels("figure4-right") as axes:
         bins = np.geomspace(0.95 * min(losses.min(), methods["loss"].min()), losses.max(), 40)
         axes.hist(losses, bins, color="lightgrey", label=f"{len(losses)} trials")
         for i, (method, loss) in enumerate(zip(methods["method"], methods["loss"], strict=True)):
@@ -25,7 +24,6 @@ def main() -> None:
         axes.set(xlabel="test loss (squared radians)", ylabel="trials")
         axes.set(title="Plans tried by Bayesian optimisation on rotational MNIST")
         axes.legend()
-        save_figure(figure, "figure4_right")
 
 
 if __name__ == "__main__":

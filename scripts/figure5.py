@@ -4,11 +4,10 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from budgetfx import MLP, Budget, Linear, Match, Tao, match
-from budgetfx.results.canvas import style
-from scripts.common import extra_costs, keep, on_every_core, save_figure, show
+from scripts.common import extra_costs, keep, on_every_core, panels, show
 
 MODELS = {"linear": Linear(), "mlp": MLP()}
 SPLITS = 10
@@ -37,9 +36,9 @@ def nearest_buoys() -> pd.Series:
     return pd.Series(names[distances.argmin(axis=1)], index=names)
 
 
-def plot(table: pd.DataFrame, shares: pd.DataFrame, nearest: pd.Series) -> None:
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
-    costs, funding = figure.subplots(1, 2, sharey=True)
+def plot(
+    costs: Axes, funding: Axes, table: pd.DataFrame, shares: pd.DataFrame, nearest: pd.Series
+) -> None:
     buoys, rows = list(shares.index), np.arange(len(shares))
     for offset, model in zip((-0.2, 0.2), MODELS, strict=True):
         median = table[table["model"] == model].groupby("buoy")["extra_cost"].median()[buoys]
@@ -53,9 +52,8 @@ def plot(table: pd.DataFrame, shares: pd.DataFrame, nearest: pd.Series) -> None:
     marks = [buoys.index(nearest[buoy]) for buoy in buoys]
     funding.scatter(marks, rows, marker="x", color="#d55e00", s=18)
     funding.set_xticks(rows, buoys, rotation=90)
-    funding.set(title="Share of the budget (x: nearest buoy)", xlabel="buoy funded")
-    figure.colorbar(image, ax=funding)
-    save_figure(figure, "figure5")
+    funding.set(title="Shares (x: nearest buoy)", xlabel="buoy funded")
+    funding.figure.colorbar(image, ax=funding)
 
 
 def main() -> None:
@@ -74,8 +72,8 @@ def main() -> None:
         (one, other) for one, other in favourite.items() if one < other and favourite[other] == one
     ]
     print("Pairs that fund each other most:", mutual)
-    with style():
-        plot(table, shares, nearest)
+    with panels("figure5", 2, 4, sharey=True) as (costs, funding):
+        plot(costs, funding, table, shares, nearest)
 
 
 if __name__ == "__main__":

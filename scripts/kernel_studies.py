@@ -1,38 +1,14 @@
-"""What the studies of kernel regression share: figures, public files, bags and a peer."""
+"""What the studies of kernel regression share: simulated bags and a peer."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold
 
 from budgetfx.problem import Array
-from budgetfx.results.canvas import WIDTH, png, style
-
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
-
-
-@contextmanager
-def panels(name: str, count: int, height: float = 3.1) -> Iterator[Any]:
-    """Yield axes side by side, and then write docs/figures/NAME.png."""
-    with style():
-        figure = Figure(figsize=(WIDTH, height), layout="constrained")
-        yield figure.subplots(1, count)
-        FIGURES.mkdir(exist_ok=True)
-        (FIGURES / f"{name}.png").write_bytes(png(figure))
-
-
-def public_file(name: str) -> Path:
-    path = Path(os.environ.get("BUDGETFX_DATA", "")) / name
-    if not path.exists():
-        raise SystemExit(f"This study needs {name} in the folder that BUDGETFX_DATA names.")
-    return path
 
 
 def spread_bags(sizes: Sequence[int], features: int, seed: int) -> tuple[list[Array], Array]:

@@ -16,7 +16,7 @@ from budgetfx.online.logistic_ep import logistic_ep
 from budgetfx.online.oracles import logistic_by_quadrature, logistic_by_sampling
 from budgetfx.problem import Array
 from budgetfx.results.canvas import BLUE, GREY, ORANGE
-from scripts.kernel_studies import panels, public_file
+from scripts.common import panels, public_file
 
 Case = tuple[str, Array, Array, Array, Array]  # a name, then training and test inputs and labels
 SAMPLER = partial(logistic_by_sampling, rng=np.random.default_rng(1))

@@ -9,7 +9,7 @@ from budgetfx.estimators.distributions import DistributionRegressor
 from budgetfx.online.messages import Beta, Gaussian
 from budgetfx.online.oracles import logistic_by_quadrature
 from budgetfx.results.canvas import PALETTE
-from scripts.kernel_studies import panels, public_file
+from scripts.common import panels, public_file
 
 TRAIN, SPLITS = 3000, 3
 

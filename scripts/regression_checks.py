@@ -24,7 +24,8 @@ from budgetfx.kernels.inputs import Samples
 from budgetfx.models.kernel_calibration import NORMAL_QUANTILE
 from budgetfx.models.kernel_embedding import Embedding, resolve_model
 from budgetfx.models.kernel_settings import Regress, SetKernel
-from scripts.kernel_studies import peer_search, public_file, spread_bags
+from scripts.common import public_file
+from scripts.kernel_studies import peer_search, spread_bags
 
 SIZES = (5, 20, 100, 1000)
 

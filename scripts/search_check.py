@@ -1,15 +1,27 @@
 """On rotational MNIST: `gradient` against a long search with full refits, and on fresh draws."""
 
+from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from budgetfx import RotationalMnist
 from budgetfx.allocation import search
-from budgetfx.problem import Array
+from budgetfx.problem import Array, Draws
 from budgetfx.training.learner import Stream
 from scripts.common import keep, on_every_core, show, study_of
+
+
+@dataclass(frozen=True)
+class Redrawn:
+    """The same source of bags, with other angles, images and blanks."""
+
+    source: Any
+
+    def draw(self, rows: int, seed: int) -> Draws:
+        return self.source.draw(rows, seed + 1)
 
 
 def checked(family: str, sparsity_seed: int) -> dict[str, object]:
@@ -30,7 +42,7 @@ def checked(family: str, sparsity_seed: int) -> dict[str, object]:
     for start in starts:
         search.descend(study.market, start, refitted, pairs=40)
     best = min(known.values(), key=lambda pair: pair[0])[1]
-    fresh = study.learner.score([ours.plan.units], study.problem.test, Stream.BOOTSTRAP)[0]
+    (fresh,) = study.learner.score([ours.plan.units], Redrawn(study.problem.test), Stream.TEST)
     return {
         "family": family,
         "sparsity_seed": sparsity_seed,

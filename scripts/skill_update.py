@@ -9,7 +9,7 @@ from budgetfx.online.messages import Gaussian
 from budgetfx.online.oracles import skill_update
 from budgetfx.problem import Array
 from budgetfx.results.canvas import BLUE, GREY
-from scripts.kernel_studies import panels
+from scripts.common import panels
 
 PLAYERS, MATCHES, PRIOR = 400, 10_000, Gaussian(25, (25 / 3) ** 2)
 

@@ -11,11 +11,11 @@ from budgetfx.data.collected import read_bags, read_columns
 from budgetfx.data.files import fingerprint
 from budgetfx.errors import DataError, ResultError
 from budgetfx.experiments.findings import as_config
+from budgetfx.experiments.outputs import named_outputs
 from budgetfx.problem import Array, Bags
 from budgetfx.results.result import Result, SavedModel
 from budgetfx.results.store import load
 from budgetfx.training.catalog import LEARNERS, learner_class
-from budgetfx.training.score import log_softmax
 
 
 def predict(run: Result | str | Path, data: Any) -> Result:
@@ -28,15 +28,12 @@ def predict(run: Result | str | Path, data: Any) -> Result:
             f"A result of `{source.verb}` holds no model; give one of train, compare, match or "
             "regress (in a sweep, the folder of one job)."
         )
-    if model.kind not in LEARNERS:
+    if model.kind in LEARNERS:
+        table, notes = _predict_planned(model, data)
+    else:
         from budgetfx.experiments.regress_predict import predict_regression
 
-        return predict_regression(source, data)
-
-    collected, keys, notes = (_bags if "wanted" in model.arrays else _rows)(model, data)
-    table = named_outputs(learner_class(model.kind).predict(model.arrays, collected), model.meta)
-    if keys.name:
-        table.insert(0, keys.name, keys, allow_duplicates=True)
+        table, notes = predict_regression(model, data)
     return Result(
         verb="predict",
         summary={"rows": len(table), "seconds": time.perf_counter() - started},
@@ -45,6 +42,14 @@ def predict(run: Result | str | Path, data: Any) -> Result:
         config={"run": source.config, "data": as_config(data)},
         data_hash=fingerprint(data),
     )
+
+
+def _predict_planned(model: SavedModel, data: Any) -> tuple[pd.DataFrame, list[str]]:
+    collected, keys, notes = (_bags if "wanted" in model.arrays else _rows)(model, data)
+    table = named_outputs(learner_class(model.kind).predict(model.arrays, collected), model.meta)
+    if keys.name:
+        table.insert(0, keys.name, keys, allow_duplicates=True)
+    return table, notes
 
 
 def _rows(model: SavedModel, data: Any) -> tuple[Array, pd.Index, list[str]]:
@@ -74,12 +79,3 @@ def _bags(model: SavedModel, data: Any) -> tuple[Bags, pd.Index, list[str]]:
             "than was reported. Extra ones go into their context's mean, unless its plan is 0."
         )
     return bags, pd.Index(bags.ids, name="bag"), notes
-
-
-def named_outputs(outputs: Array, meta: dict[str, Any]) -> pd.DataFrame:
-    names = meta["outputs"]
-    if meta["loss"] == "squared":
-        return pd.DataFrame(outputs, columns=names if len(names) > 1 else ["prediction"])
-    table = pd.DataFrame(np.exp(log_softmax(outputs)), columns=[f"probability_{n}" for n in names])
-    table.insert(0, "prediction", np.array(names)[outputs.argmax(axis=1)])
-    return table

@@ -1,6 +1,5 @@
 """Apply the model of a `regress` run to new bags or beliefs."""
 
-import time
 from typing import Any
 
 import numpy as np
@@ -8,17 +7,15 @@ import pandas as pd
 
 from budgetfx.data.aerosol import read_misr
 from budgetfx.data.collected import read_bags
-from budgetfx.data.files import fingerprint
 from budgetfx.data.gaussians import read_beliefs
 from budgetfx.data.names import counted
 from budgetfx.data.sources import describe
 from budgetfx.errors import DataError, ResultError
-from budgetfx.experiments.findings import as_config
-from budgetfx.experiments.predict import named_outputs
+from budgetfx.experiments.outputs import named_outputs
 from budgetfx.kernels.inputs import Samples
 from budgetfx.models import kernel_storage
 from budgetfx.models.kernel_calibration import Prediction
-from budgetfx.results.result import Result
+from budgetfx.results.result import SavedModel
 
 KINDS = ("set_kernel", "fourier_ridge", "gaussian_ridge")
 
@@ -34,14 +31,13 @@ def column_names(outputs: list[str], suffix: str) -> list[str]:
     return [f"{name}_{suffix}" for name in outputs] if len(outputs) > 1 else [suffix]
 
 
-def predict_regression(run: Result, data: Any) -> Result:
+def predict_regression(saved: SavedModel, data: Any) -> tuple[pd.DataFrame, list[str]]:
     """Return a prediction for each bag of `data`, or for each row if they are beliefs."""
-    started = time.perf_counter()
-    if run.model is None or run.model.kind not in KINDS:
+    if saved.kind not in KINDS:
         raise ResultError("This run holds no model that this version of budgetfx can apply.")
-    meta = run.model.meta
-    model = kernel_storage.regressor(meta["regressor"] | run.model.arrays)
-    if run.model.kind == "gaussian_ridge":
+    meta = saved.meta
+    model = kernel_storage.regressor(meta["regressor"] | saved.arrays)
+    if saved.kind == "gaussian_ridge":
         beliefs, complete, notes = read_beliefs(meta["reading"], data)
         if not complete.any():
             raise DataError(f"{describe(data)} has no row with every mean and variance.")
@@ -54,11 +50,4 @@ def predict_regression(run: Result, data: Any) -> Result:
         bags, notes = read_bags(meta["reading"], source)
         table = table_with_std(model.predict(Samples.pooled(bags)), meta)
         table.insert(0, "bag", bags.ids, allow_duplicates=True)
-    return Result(
-        verb="predict",
-        summary={"rows": len(table), "seconds": time.perf_counter() - started},
-        tables={"predictions": table},
-        notes=tuple(notes),
-        config={"run": run.config, "data": as_config(data)},
-        data_hash=fingerprint(data),
-    )
+    return table, notes

@@ -5,7 +5,7 @@ from typing import Any
 
 from budgetfx.errors import SettingError
 from budgetfx.models.kernel_settings import Fourier
-from budgetfx.problem import Bags, Problem, Rows
+from budgetfx.problem import Problem, Rows
 from budgetfx.settings import MLP, Linear, SetNetwork
 from budgetfx.training.learner import Learner, Setup
 from budgetfx.training.linear import LinearLearner
@@ -18,7 +18,6 @@ LEARNERS = {
     "embedding": "embedding:EmbeddingLearner",
 }
 MLP_COLUMNS = 500
-NETWORK_BAGS = 1_000
 
 
 def learner_class(kind: str) -> Any:
@@ -32,7 +31,7 @@ def default_model(problem: Problem[Any]) -> Any:
     if isinstance(train, Rows):
         rows, columns = train.inputs.shape
         return MLP() if columns <= min(MLP_COLUMNS, rows // 5) else Linear()
-    return Fourier() if isinstance(train, Bags) and len(train.ids) < NETWORK_BAGS else SetNetwork()
+    return SetNetwork()
 
 
 def make_learner(problem: Problem[Any], model: Any, setup: Setup) -> Learner[Any]:
