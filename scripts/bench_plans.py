@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from budgetfx.models.linear import Moments
 from budgetfx.plan import Market
 from budgetfx.problem import Dataset
 from scripts.bench_kernels import Row, timed
-from scripts.common import study_of, wind
+from scripts.common import on_every_core, study_of, wind
 from scripts.plain_torch import PlainTable, plain_bag_loss
 from scripts.simulated import LinearWorld, sensors
 
@@ -34,30 +34,34 @@ def row(work: str, peer: str, target: float, ours: Any, theirs: Any, note: str =
     return {"work": work, "peer": peer, "target": target, "note": note, **dict(figures)}
 
 
+def _match_buoy(buoy: str) -> list[Any]:
+    study = study_of(Tao(target=buoy), MLP())
+    budgets = trace(study, Match().methods, Match())["uniform"].budgets
+    plans = study.learner.fitted_plans()
+    return [budgets, plans, np.mean([score.loss for score in study.test(plans)])]
+
+
 def match_tao() -> Iterator[Row]:
     """The peer fits the plans that we fitted, and runs as many steps of joint training."""
-    seconds, losses = np.zeros(2), []
-    for buoy in Tao().buoy_names():
-        started = time.perf_counter()
-        study = study_of(Tao(target=buoy), MLP())
-        curves = trace(study, Match().methods, Match())
-        seconds[0] += time.perf_counter() - started
+    buoys = Tao().buoy_names()
+    seconds, jobs = timed(lambda: [_match_buoy(buoy) for buoy in buoys])
+    parallel, _ = timed(lambda: on_every_core(_match_buoy, zip(buoys)))
 
-        plans, started = study.learner.fitted_plans(), time.perf_counter()
-        plain = PlainTable(study.problem)
-        for total in curves["uniform"].budgets:
-            for steps in (3_000, 600, 600):
-                next(plain.paper_shares(total, steps))
-        theirs = np.mean([plain.test_loss(units) for units in plans])
-        seconds[1] += time.perf_counter() - started
-        losses.append([np.mean([score.loss for score in study.test(plans)]), theirs])
-    ours, theirs = zip(seconds, np.mean(losses, axis=0), strict=True)
-    yield row("match, MLP, 12 TAO buoys", "plain PyTorch, one model at a time", 15, ours, theirs)
+    def plainly(buoy: str, budgets: Any, plans: Any) -> float:
+        plain = PlainTable(Tao(target=buoy).load(0))
+        for total, steps in product(budgets, (3_000, 600, 600)):
+            next(plain.paper_shares(total, steps))
+        return float(np.mean([plain.test_loss(units) for units in plans]))
+
+    peer, losses = timed(lambda: [plainly(b, *job[:2]) for b, job in zip(buoys, jobs, strict=True)])
+    ours, theirs = np.mean([job[2] for job in jobs]), (peer, np.mean(losses))
+    for work, taken in (("one process", seconds), ("a process a core", parallel)):
+        yield row(f"match, MLP, 12 TAO buoys, {work}", "plain PyTorch", 15, (taken, ours), theirs)
 
 
 def match_mnist() -> Iterator[Row]:
     """The peer is spared the search, and all placements of uniform's remainder but one."""
-    grid, started = Match(points=4, curves=False), time.perf_counter()
+    grid, started = Match(curves=False), time.perf_counter()
     study = study_of(RotationalMnist(sparsity_seed=11))
     curves = trace(study, ["gradient"], grid)
     seconds = time.perf_counter() - started
@@ -65,7 +69,7 @@ def match_mnist() -> Iterator[Row]:
     peer, theirs = timed(lambda: [plain_bag_loss(study.problem, units) for units in plans])
     ours = [score.loss for score in study.test(plans)]
     quality = np.exp(np.log([ours, theirs]).mean(axis=1))
-    work = "match, rotational MNIST, 4 budgets"
+    work = "match, rotational MNIST"
     yield row(
         work, "plain PyTorch, an encoder a plan", 5, (seconds, quality[0]), (peer, quality[1])
     )

@@ -47,7 +47,12 @@ def main() -> None:
             groups = table[table["against"] == against].groupby("method", sort=False)["ln KL"]
             for colour, (method, values) in zip(PALETTE, groups, strict=False):
                 axes.ecdf(values, color=colour, label=method)
-            axes.set(title=f"Against the {against}", xlabel="ln KL", xlim=(-20, 0))
+            axes.set(
+                title=f"Against the {against}",
+                xlabel="ln KL",
+                xlim=(-20, 0),
+                xticks=range(-20, 1, 5),
+            )
         both[0].set_ylabel("share of test messages")
         both[0].legend()
 

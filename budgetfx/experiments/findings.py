@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from budgetfx.data.names import quoted
 from budgetfx.experiments.study import Outcome, Study
 from budgetfx.plan import Plan
 from budgetfx.results.result import Result, SavedModel
@@ -110,6 +111,8 @@ def _model(study: Study, plan: Plan) -> SavedModel:
 
 def _notes(study: Study, outcome: Outcome) -> list[str]:
     notes, plan = list(study.problem.notes), outcome.plan
+    if free := [context.name for context in study.problem.contexts if context.free]:
+        notes.append(f"Always observed, so needed by `predict` but never bought: {quoted(free)}.")
     if outcome.score.short:
         notes.append(
             f"{outcome.score.short:.0%} of test bags hold fewer items than the plan asks for in "
@@ -118,10 +121,13 @@ def _notes(study: Study, outcome: Outcome) -> list[str]:
     if len(outcome.allocation.plans) > 1:
         notes.append(
             "The budget does not divide evenly. The loss is the mean over random placements of "
-            "the remainder, and the plan and model are those of one placement."
+            "the remainder. The plan and model are those of one placement, whose own test loss is "
+            f"{study.test([plan.units])[0].loss:.4g}."
         )
     if (left := plan.market.total - plan.spend.sum()) > 1e-6 * plan.market.total:
-        why = "" if outcome.method == "fixed" else ": it buys no unit within the prices and bounds"
+        why = ": it buys no unit within the prices and bounds"
+        if outcome.method == "fixed":
+            why = f", but uniform has it all; for equal money set budget.total={plan.spend.sum():.12g}"
         notes.append(f"{left:.6g} of the budget is left{why}.")
     return notes
 

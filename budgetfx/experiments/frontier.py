@@ -1,7 +1,7 @@
 """Loss against budget, and what an even split must spend to match a plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,11 +71,15 @@ class Curve:
 
 def trace(study: Study, methods: Sequence[str], match: Match) -> dict[str, Curve]:
     """Run the methods and uniform over the range of budgets, with the final fits in one stack."""
-    grid, own = budget_grid(study.market, match), study.market.total
-    totals = {
-        method: grid if method == "uniform" or (match.curves and method != "fixed") else [own]
-        for method in (*methods, "uniform")
-    }
+    market, own = study.market, study.market.total
+    grid = budget_grid(market, match)
+    totals = {method: grid if match.curves and method != "fixed" else [own] for method in methods}
+    # Uneven prices give uniform's curve steps, which a coarse grid would cut across.
+    prices = market.cost[market.upper > market.lower]
+    stepped = market.fixed_cost.any() or (market.whole and len(set(prices)) > 1)
+    totals["uniform"] = (
+        budget_grid(market, replace(match, points=3 * match.points)) if stepped else grid
+    )
     curves = {}
     for method, outcomes in study.sweep(totals).items():
         anchor = int(np.searchsorted(totals[method], own))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from budgetfx import Budget, Fourier, Linear, Match, SensorField, match
+from budgetfx import Budget, Fourier, Linear, Match, SensorField, match, train
 from scripts.simulated import Given, LinearWorld, bag_problem, spread_bags
 
 CONTINUOUS = {"model": Linear(), "budget": Budget(units="continuous")}
@@ -75,3 +75,18 @@ def test_one_unlucky_validation_split_does_not_set_the_least_budget():
     ).summary
     # The rough rows alone would say that no budget is enough; they are a quarter of the evidence.
     assert world.optimum(summary["least_budget"]) == pytest.approx(0.75 * wanted, rel=0.05)
+
+
+def test_uneven_whole_prices_match_a_scan_of_uniform_budgets():
+    dataset = LinearWorld.random(5, 4).dataset(5000, 0, cost=[1, 2, 3, 5, 8])
+    found = match(
+        dataset, match=Match(methods=[], curves=False), model=Linear(), budget=Budget(total=15)
+    )
+
+    def uniform_loss(total):
+        return train(dataset, model=Linear(), budget=Budget(method="uniform", total=total)).summary[
+            "loss"
+        ]
+
+    first = next(total for total in range(15, 151) if uniform_loss(total) <= found.summary["loss"])
+    assert found.summary["uniform_budget"] == pytest.approx(first, rel=0.1)
