@@ -127,7 +127,7 @@ def _notes(study: Study, outcome: Outcome) -> list[str]:
     if (left := plan.market.total - plan.spend.sum()) > 1e-6 * plan.market.total:
         why = ": it buys no unit within the prices and bounds"
         if outcome.method == "fixed":
-            why = f", but uniform has it all; for equal money set budget.total={plan.spend.sum():.12g}"
+            why = f", but uniform spends it; to match, set budget.total={plan.spend.sum():.12g}"
         notes.append(f"{left:.6g} of the budget is left{why}.")
     return notes
 
