@@ -96,7 +96,7 @@ class SetNetwork:
     width: int = 192
     statistics: int = 8
     head_width: int = 48
-    encoder_steps: int = 2500
+    encoder_steps: int = 3500
 
     def __post_init__(self) -> None:
         require_positive("model", **vars(self))

@@ -136,7 +136,7 @@ def plain_bag_loss(problem: Problem[Any], units: Array) -> float:
 
     stream = batches()
     fit_early_stopped(
-        nn.ModuleList([encoder, head]), lambda: loss(*next(stream)), lambda: loss(*held), 2_500
+        nn.ModuleList([encoder, head]), lambda: loss(*next(stream)), lambda: loss(*held), 3_500
     )
     with torch.no_grad():
         return float(

@@ -26,7 +26,7 @@ DEPTH = 10  # the most items of one context that the shared fit sees in a bag
 BATCH_BAGS = 64
 BATCH_ITEMS = 16  # per bag
 SUBSETS = 4  # plans tried on each encoded bag
-HEAD_PACE = 0.3
+ENCODER_PACE, HEAD_PACE = 0.6, 0.3  # times the learning rate
 HEAD_STEPS = 1_200
 
 
@@ -80,6 +80,9 @@ class SetLearner(BagLearner):
             validation_loss,
             self.setup,
             steps=self.model.encoder_steps,
+            # Generated bags do not repeat, and rare large errors would stop the fit by chance.
+            stop_early=isinstance(self.problem.train, Bags),
+            pace=ENCODER_PACE,
             label="learning the statistic",
         ).parameters
 

@@ -160,12 +160,14 @@ def train(
     *,
     steps: int | None = None,
     pace: float = 1.0,
+    stop_early: bool = True,
     label: str = "fitting",
 ) -> Trained:
     """Return each model's best running average of weights, the starting weights included.
 
     Averaging takes the place of a learning-rate schedule, which would need to know when each
-    model stops. Nothing here mixes models, so none depends on its stack-mates.
+    model stops. Nothing here mixes models, so none depends on its stack-mates. Without
+    `stop_early` the last average is returned.
     """
     steps = steps or setup.optimizer.max_steps
     descent = Descent(parameters, setup.optimizer)
@@ -189,6 +191,9 @@ def train(
         require_finite(losses, BLOW_UP * np.maximum(first[alive], 1))
         for model, loss in zip(alive, losses, strict=True):
             curves[model].append((step, float(loss)))
+        if not stop_early:
+            best = average
+            continue
         stale[alive] = np.where(losses < lowest[alive] * (1 - LEAST_GAIN), 0, stale[alive] + 1)
         better = np.flatnonzero(losses < lowest[alive])
         lowest[alive[better]] = losses[better]
