@@ -110,10 +110,8 @@ class NetworkLearner(Learner[Rows]):
         if skip and self.hidden:
             parameters["skip"] = torch.zeros(1, count, self.width)
         if self.problem.loss == "log":
-            prior = np.log(np.maximum(self.linear.targets.centre, 1e-4))
-            parameters[f"net_bias{len(self.hidden)}"] += torch.as_tensor(prior - prior.mean())[
-                :, None
-            ]
+            prior = np.log(np.maximum(self.linear.targets.centre, 1e-4))[:, None]
+            parameters[f"net_bias{len(self.hidden)}"] += torch.as_tensor(prior - prior.mean())
         return mlp.repeated({k: v.to(self.device) for k, v in parameters.items()}, stack)
 
     def _fixed(self, units: Array) -> Parameters:
@@ -148,15 +146,15 @@ class NetworkLearner(Learner[Rows]):
     def _fit(self, units: Array) -> list[Fit]:
         fixed, batches = self._fixed(units), self.batches(Stream.TRAIN)
         pieces = list(zip(*(part.split(256) for part in self._stopping), strict=True))
-        trained = train(
-            self.initial(len(units), skip=self.problem.loss == "log"),
-            fixed,
-            lambda parameters, fixed: self._loss(parameters, fixed, next(batches)),
-            lambda parameters, fixed: torch.stack(
-                [self._loss(parameters, fixed, piece) for piece in pieces]
-            ).mean(dim=0),
-            self.setup,
-        )
+
+        def batch_loss(parameters: Parameters, fixed: Parameters) -> Tensor:
+            return self._loss(parameters, fixed, next(batches))
+
+        def validation_loss(parameters: Parameters, fixed: Parameters) -> Tensor:
+            return torch.stack([self._loss(parameters, fixed, part) for part in pieces]).mean(dim=0)
+
+        start = self.initial(len(units), skip=self.problem.loss == "log")
+        trained = train(start, fixed, batch_loss, validation_loss, self.setup)
         scale = fixed["reach"].view(-1).cpu().numpy() * self.linear.targets.scale
         return trained.fits(units, fixed, scale**2)
 
