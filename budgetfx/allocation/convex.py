@@ -12,7 +12,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from budgetfx.allocation.rounding import spread, within_budget
 from budgetfx.measurement.gaussian import GaussianNoise
-from budgetfx.models.linear import Moments, Posterior
+from budgetfx.models.linear import Moments, Posterior, one_blas_thread
 from budgetfx.plan import Market
 from budgetfx.problem import Array
 
@@ -48,7 +48,11 @@ class Point:
 
 def solve(moments: Moments, noise: GaussianNoise, market: Market, tolerance: float = 1e-8) -> Point:
     """Minimise the training loss over continuous units; fixed costs are not counted."""
-    market = replace(market, fixed_cost=np.zeros_like(market.cost))
+    with one_blas_thread():
+        return _solve(moments, noise, replace(market, fixed_cost=0 * market.cost), tolerance)
+
+
+def _solve(moments: Moments, noise: GaussianNoise, market: Market, tolerance: float) -> Point:
     point = Point(moments, noise, market.lower)
     value = point.gains() / market.cost * (market.upper > market.lower)
     cut = np.sort(value)[-min(FIRST_CONTEXTS, len(value))]

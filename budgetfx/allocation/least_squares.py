@@ -8,7 +8,7 @@ import numpy as np
 from budgetfx.allocation import convex, search
 from budgetfx.allocation.rounding import spread, to_whole, within_budget
 from budgetfx.measurement.gaussian import GaussianNoise
-from budgetfx.models.linear import Moments, Posterior
+from budgetfx.models.linear import Moments, Posterior, one_blas_thread
 from budgetfx.plan import Market
 from budgetfx.problem import Array
 from budgetfx.training.linear import LinearLearner
@@ -51,7 +51,8 @@ def _optimum(moments: Moments, noise: GaussianNoise, market: Market) -> Array:
 
     def guide(plans: Array) -> Array:
         precision = noise.precision(plans)
-        return Posterior(moments, precision[0]).losses(precision)
+        with one_blas_thread():
+            return Posterior(moments, precision[0]).losses(precision)
 
     listed = search.every_full_plan(shortlist, LISTED_PLANS if len(columns) <= 40 else 0)
     if listed is not None:

@@ -6,13 +6,23 @@ w = (G + diag(1/p))^-1 b on the observed columns, and the loss falls from the ba
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
+from threadpoolctl import ThreadpoolController
 
 from budgetfx.problem import Array
 
 GRAM_COLUMNS = 2_000  # a wider table, if wider than long, has its Gram matrix made in blocks
+
+# NumPy and SciPy each bring a BLAS, whose idle threads spin. Code that alternates between the two
+# on modest matrices runs several times faster with one thread each.
+_POOLS = ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    return _POOLS.limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True)
