@@ -27,7 +27,6 @@ def matmul_shares() -> pd.DataFrame:
 
 
 def main(names: list[str]) -> None:
-    # First, while this process is small: a child's peak memory starts from its parent's.
     if "verbs" in names:
         show("Verbs", keep(pd.DataFrame(bench_verbs.rows()).drop(columns="out"), "bench_verbs"))
     bench_plans.warm_up()

@@ -1,7 +1,6 @@
 """Each verb from the shell and from Python, with peak memory, and growth at ten times the size."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,22 +15,26 @@ import pandas as pd
 from budgetfx import SensorField
 from scripts.simulated import long_table, spread_bags
 
+# A child's peak memory starts from its parent's, so a small process in between does the measuring.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def run(folder: Path, name: str, *arguments: str) -> dict[str, Any]:
     """The shell's time includes imports and the report; Python's is the verb's function alone."""
     out = folder / str(len(list(folder.iterdir())))
     started = time.perf_counter()
     command = [str(Path(sys.executable).with_name("budgetfx")), *arguments, f"out={out}"]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed.")
+    peak = subprocess.check_output([sys.executable, "-c", MEASURE, *command], cwd=folder)
     seconds = time.perf_counter() - started
     return {
         "job": name,
         "shell_seconds": seconds,
         "verb_seconds": json.loads((out / "summary.json").read_text()).get("seconds"),
-        "peak_mb": usage.ru_maxrss // 1024,
+        "peak_mb": int(peak) // 1024,
         "out": out,
     }
 

@@ -1,6 +1,7 @@
 """Least squares on a table: fitted in closed form, and scored by the exact mean over the noise."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,7 @@ from budgetfx.models.linear import Moments
 from budgetfx.models.scaling import Scaling
 from budgetfx.problem import Array, Rows, TableProblem
 from budgetfx.training.learner import Fit, Learner, Setup, Stream
-from budgetfx.training.score import Score, Tally
+from budgetfx.training.score import Score
 
 if TYPE_CHECKING:
     from budgetfx.training.trainer import Surrogate
@@ -18,6 +19,16 @@ if TYPE_CHECKING:
 ROWS_PER_COLUMN = 10  # with fewer, a fit is regularised
 RIDGES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)
 CHUNK_VALUES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block of standardised rows, reduced by QR to a few with the same sums of squares."""
+
+    inputs: Array
+    targets: Array
+    observed: Array  # rows without a hole, for each column
+    rows: int
 
 
 class LinearLearner(Learner[Rows]):
@@ -37,6 +48,7 @@ class LinearLearner(Learner[Rows]):
         self.observed = 1 - np.isnan(train.inputs).mean(axis=0)
         # A hole is filled with the mean, so it carries no noise.
         self.mean_noise = self.noise.times(np.maximum(self.observed, 1e-6))
+        self._splits: dict[int, tuple[Rows, list[Block]]] = {}
         self.stack_size = max(1, min(self.stack_size, CHUNK_VALUES // self.moments.cross.size))
 
     def crowded(self, columns: int) -> bool:
@@ -71,20 +83,30 @@ class LinearLearner(Learner[Rows]):
         weights = np.stack([self.weights(fit)[used] for fit in fits])
         precision = self.noise.precision(np.stack([fit.units for fit in fits]))[:, used]
         added = np.square(weights).mean(axis=2) / np.where(precision > 0, precision, 1)
-        scaling = Scaling(self.inputs.centre[used], self.inputs.scale[used])
         stack, _, outputs = weights.shape
         side_by_side = weights.transpose(1, 0, 2).reshape(len(used), stack * outputs)
+        blocks, sums = self._blocks(split), []
+        for block in blocks:
+            errors = (block.inputs[:, used] @ side_by_side).reshape(-1, stack, outputs)
+            errors -= block.targets[:, None]
+            sums.append(np.square(errors).sum(axis=0).mean(axis=1) + added @ block.observed[used])
+        rows = np.array([block.rows for block in blocks], dtype=float)
+        return [Score(own, rows) for own in np.transpose(sums) * self.targets.scale**2]
 
-        tally = Tally(stack, split.blocks, "squared")
-        size = max(1, CHUNK_VALUES // max(stack * outputs, len(used)))
-        for start in range(0, len(split.inputs), size):
-            rows = slice(start, start + size)
-            inputs, targets = split.inputs[rows][:, used], self.targets.apply(split.targets[rows])
-            errors = (scaling.apply(inputs) @ side_by_side).reshape(-1, stack, outputs)
-            errors -= targets[:, None]
-            losses = np.square(errors).mean(axis=2).T + added @ ~np.isnan(inputs).T
-            tally.add_losses(rows, losses * self.targets.scale**2)
-        return tally.scores()
+    def _blocks(self, split: Rows) -> list[Block]:
+        if id(split) not in self._splits:
+            blocks = []
+            for rows in (split.blocks == block for block in np.unique(split.blocks)):
+                inputs = split.inputs[rows]
+                both = np.hstack(
+                    [self.inputs.apply(inputs), self.targets.apply(split.targets[rows])]
+                )
+                if len(both) > both.shape[1]:
+                    both = np.linalg.qr(both, mode="r")
+                parts = both[:, : inputs.shape[1]], both[:, inputs.shape[1] :]
+                blocks.append(Block(*parts, (~np.isnan(inputs)).sum(axis=0), len(inputs)))
+            self._splits[id(split)] = split, blocks
+        return self._splits[id(split)][1]
 
     def weight_norms(self, fit: Fit) -> Array:
         return self.mean_per_context(np.linalg.norm(self.weights(fit), axis=1))

@@ -54,9 +54,6 @@ class Tally:
             self.hits += (outputs.argmax(axis=-1) == targets.argmax(axis=-1)).sum(axis=-1)
         else:
             losses = np.square(outputs - targets).mean(axis=-1)
-        self.add_losses(rows, losses)
-
-    def add_losses(self, rows: Array | slice, losses: Array) -> None:
         blocks, count = self.blocks[rows], len(self.rows)
         self.rows += np.bincount(blocks, minlength=count)
         self.sums += [np.bincount(blocks, row, minlength=count) for row in losses]
