@@ -102,7 +102,7 @@ class LinearLearner(Learner[Rows]):
                     [self.inputs.apply(inputs), self.targets.apply(split.targets[rows])]
                 )
                 if len(both) > both.shape[1]:
-                    both = np.linalg.qr(both, mode="r")
+                    both = np.asarray(np.linalg.qr(both, mode="r"))
                 parts = both[:, : inputs.shape[1]], both[:, inputs.shape[1] :]
                 blocks.append(Block(*parts, (~np.isnan(inputs)).sum(axis=0), len(inputs)))
             self._splits[id(split)] = split, blocks
