@@ -18,7 +18,7 @@ run: $(READY)
 install: $(READY)
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 # Ray's launcher needs an older cloudpickle than the tested joblib, so it has its own environment.
 test-ray:
