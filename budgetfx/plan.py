@@ -9,6 +9,7 @@ from budgetfx.errors import InfeasibleError
 from budgetfx.problem import Array, Context
 
 ROUNDING = 1e-12  # of the total; three units at 0.1 must fit a budget of 0.3
+SPENT = 1e-9  # of the total; in continuous units, less than this counts as no money left
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +40,14 @@ class Market:
                     f"Context {contexts[broken].name!r}: its min, max and installed allow no "
                     "whole number of units. Correct them, or set budget.units=continuous."
                 )
+        fixed_cost = np.where(installed > 0, 0.0, fixed_cost)
+        if whole:
+            # One unit at most has one price, however it is split between the two fields.
+            cost, fixed_cost = cost + fixed_cost * (upper == 1), fixed_cost * (upper != 1)
         market = cls(
             names=tuple(context.name for context in contexts),
             cost=cost,
-            fixed_cost=np.where(installed > 0, 0.0, fixed_cost),
+            fixed_cost=fixed_cost,
             installed=installed,
             lower=lower,
             upper=upper,
@@ -82,10 +87,12 @@ class Market:
     def left(self, units: Array) -> Array:
         return self.total * (1 + ROUNDING) - self.spend(units).sum(axis=-1)
 
-    def affordable(self, units: Array) -> Array:
-        """Whole units that each context could still get, were it given all that is left."""
+    def room(self, units: Array) -> Array:
+        """Units that each context could still get, were it given all that is left."""
         money = self.left(units)[..., None] - self.fixed_cost * (units == 0)
-        return np.clip(np.floor(money / self.cost), 0, self.upper - units)
+        if self.whole:
+            return np.clip(np.floor(money / self.cost), 0, self.upper - units)
+        return np.clip(money / self.cost * (money > SPENT * self.total), 0, self.upper - units)
 
     def allows(self, units: Array) -> Array:
         return ((self.lower <= units) & (units <= self.upper)).all(-1) & (self.left(units) >= 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 from budgetfx.errors import LimitError, SettingError, suggest
 
-METHODS = ("gradient", "paper", "uniform", "l2", "bayesopt", "fixed")
+METHODS = ("gradient", "greedy", "paper", "uniform", "l2", "bayesopt", "fixed")
 OPTIMIZERS = ("adam", "adamw", "sgd")
 MAX_BUDGET = 1e12
 

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, product
 from typing import Any
 
@@ -16,6 +17,7 @@ from budgetfx.experiments.frontier import trace
 from budgetfx.experiments.study import Study
 from budgetfx.measurement.gaussian import GaussianNoise
 from budgetfx.models.linear import Moments
+from budgetfx.models.linear_objective import LinearObjective
 from budgetfx.plan import Market
 from budgetfx.problem import Dataset
 from scripts.bench_kernels import Row, timed
@@ -152,8 +154,8 @@ def linear_plan() -> Iterator[Row]:
             GaussianNoise.of(contexts, np.ones(1_000)),
             Market.of(contexts, total, whole=False),
         )
-        moments = Moments(cross[:, None], baseline, gram=gram)
-        seconds, point = timed(lambda m=moments, n=noise, k=market: convex.solve(m, n, k, 1e-6), 3)
+        linear = LinearObjective(Moments(cross[:, None], baseline, gram=gram), noise)
+        seconds, point = timed(partial(convex.solve, linear, market, 1e-6), 3)
 
         price, solvers = np.sqrt(world.cost * world.variance), []
         for solver, options in (

@@ -12,6 +12,8 @@ from budgetfx.problem import Dataset
 from scripts.common import every_site, on_every_core, public_file, show, study_of
 from scripts.simulated import LinearWorld, bag_problem, hidden_effects, spread_bags
 
+JUDGES = {"mistral": 1, "beluga": 2, "orca": 2, "llama": 2, "chatgpt": 3}
+
 
 def _optimum(seed: int) -> dict[str, float]:
     world = LinearWorld.random(12, 100 + seed)
@@ -110,20 +112,64 @@ def intervals() -> None:
     show("Extra cost against the truth, 300 problems", summary)
 
 
-def _bag_model(name: str, model: Any, seed: int) -> dict[str, Any]:
-    dataset: Dataset
+def hanna() -> tuple[pd.DataFrame, bfx.BagTable]:
+    """Stories as bags, judges as contexts and their ratings as items. The prices are made up."""
+    wide = pd.read_csv(public_file("replicates/hanna_coherence.csv"))
+    long = wide.reset_index(names="story").melt(["story", "gold"], var_name="judge")
+    long["judge"] = long["judge"].str[:-1]
+    prices = pd.DataFrame({"column": list(JUDGES), "cost": list(JUDGES.values())})
+    return wide, bfx.BagTable(long, bag="story", context="judge", target="gold", contexts=prices)
+
+
+def _judges(model: Any, seed: int) -> dict[str, Any]:
+    """Least squares on the judges' means, with its loss averaged exactly over which are drawn."""
+    wide, dataset = hanna()
+    study = study_of(dataset, model, seed, total=8)
+    ratings = np.stack([wide.filter(like=judge).to_numpy() for judge in JUDGES], axis=1)
+    means, spreads, gold = ratings.mean(axis=2), ratings.var(axis=2, ddof=1), wide["gold"].values
+    train, test = (part.ids.astype(int) for part in (study.problem.train, study.problem.test))
+
+    def losses(units: np.ndarray) -> list[float]:
+        counts, seen = np.minimum(units, 4), units > 0
+        inputs = np.column_stack([means[:, seen], np.ones(len(gold))])
+        noise = np.pad(spreads[:, seen] * (1 / counts[seen] - 1 / 4), [(0, 0), (0, 1)])
+        gram = inputs[train].T @ inputs[train] + np.diag(noise[train].sum(axis=0))
+        weights = np.linalg.solve(gram, inputs[train].T @ gold[train])
+        errors = (inputs @ weights - gold) ** 2 + noise @ weights**2
+        return [errors[train].mean(), errors[test].mean()]
+
+    plans = np.array(list(product(range(5), repeat=5)))
+    every = np.array([losses(units) for units in plans[plans @ list(JUDGES.values()) <= 8]])
+    ours, uniform = (study.allocate(method)[0].plans for method in ("gradient", "uniform"))
+    return {
+        "model": type(model).__name__,
+        "gradient": losses(ours[0].units)[1],
+        "uniform": np.mean([losses(plan.units)[1] for plan in uniform]),
+        "brute force": every[every[:, 0].argmin(), 1],
+    }
+
+
+def judges() -> None:
+    jobs = product((bfx.Fourier(), bfx.SetNetwork()), range(10))
+    table = pd.DataFrame(on_every_core(_judges, jobs)).groupby("model").mean()
+    show("HANNA: test loss of each plan under least squares, 10 splits", table)
+
+
+def labelled_bags(name: str, seed: int) -> Dataset:
     if name.startswith("spread"):
-        dataset = bag_problem(spread_bags(int(name.split()[1]), 100 + seed))
-    else:
-        dataset = bfx.BagTable(
-            public_file("bags/MathAchieve.csv"),
-            bag="School",
-            context=["Sex", "Minority"],
-            labels=public_file("bags/MathAchSchool.csv"),
-            target=name,
-        )
-    outcomes = study_of(dataset, model, 100 + seed).run(["gradient", "uniform"])
-    losses = {method: outcome.score.loss for method, outcome in outcomes.items()}
+        return bag_problem(spread_bags(int(name.split()[1]), seed))
+    return bfx.BagTable(
+        public_file("bags/MathAchieve.csv"),
+        bag="School",
+        context=["Sex", "Minority"],
+        labels=public_file("bags/MathAchSchool.csv"),
+        target=name,
+    )
+
+
+def _bag_model(name: str, model: Any, seed: int) -> dict[str, Any]:
+    study = study_of(labelled_bags(name, 100 + seed), model, 100 + seed)
+    losses = {method: one.score.loss for method, one in study.run(["gradient", "uniform"]).items()}
     return {"label": name, "model": type(model).__name__, **losses}
 
 
@@ -138,7 +184,7 @@ def bag_models() -> None:
 
 
 if __name__ == "__main__":
-    checks = (optimum, nonlinear, holds, intervals, bag_models, pooled, bayesopt)
+    checks = (optimum, nonlinear, holds, intervals, bag_models, judges, pooled, bayesopt)
     for check in checks:
         if check.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             check()

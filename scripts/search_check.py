@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from budgetfx import RotationalMnist
-from budgetfx.allocation import search
+from budgetfx.allocation import exchange
 from budgetfx.problem import Array, Draws
 from budgetfx.training.learner import Stream
 from scripts.common import keep, on_every_core, show, study_of
@@ -40,7 +40,7 @@ def checked(family: str, sparsity_seed: int) -> dict[str, object]:
     clearest = np.eye(10)[np.argsort(dataset.blank_chances())]
     starts = [10 * clearest[0], 5 * clearest[:2].sum(0), 2 * clearest[:5].sum(0), ours.plan.units]
     for start in starts:
-        search.descend(study.market, start, refitted, pairs=40)
+        exchange.descend(study.market, start, refitted, pairs=40)
     best = min(known.values(), key=lambda pair: pair[0])[1]
     (fresh,) = study.learner.score([ours.plan.units], Redrawn(study.problem.test), Stream.TEST)
     return {

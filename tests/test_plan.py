@@ -40,4 +40,4 @@ def test_infeasible_bounds_name_the_sum():
 
 def test_decimal_prices_that_add_up_are_affordable():
     market = Market.of(sensors(1, cost=[0.1]), 0.3, whole=True)
-    assert market.affordable(market.lower).tolist() == [3]
+    assert market.room(market.lower).tolist() == [3]

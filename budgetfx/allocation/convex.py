@@ -1,8 +1,8 @@
-"""The exact continuous plan for a linear model.
+"""The exact continuous plan, where there are no fixed costs.
 
-With the weights at their optimum the loss is convex in the units and smooth down to zero, so
-Newton's method on a working set finds the optimum, exact zeros included. The Frank-Wolfe gap
-bounds what is still to gain, and is the stopping rule.
+An objective is convex in the units and smooth down to zero, so Newton's method on a working set
+finds the optimum, exact zeros included. The Frank-Wolfe gap bounds what is still to gain, and is
+the stopping rule.
 """
 
 from dataclasses import replace
@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
+from budgetfx.allocation.objective import Objective, Point
 from budgetfx.allocation.rounding import spread, within_budget
-from budgetfx.measurement.gaussian import GaussianNoise
-from budgetfx.models.linear import Moments, Posterior, one_blas_thread
+from budgetfx.models.linear import one_blas_thread
 from budgetfx.plan import Market
 from budgetfx.problem import Array
 
@@ -20,62 +20,37 @@ FIRST_CONTEXTS = 32
 MAX_ITERATIONS = 200
 
 
-class Point:
-    """Units with the loss there."""
-
-    def __init__(self, moments: Moments, noise: GaussianNoise, units: Array) -> None:
-        self.moments, self.noise, self.units = moments, noise, units
-        self.posterior = Posterior(moments, noise.precision(units))
-        self.loss = self.posterior.loss
-
-    def moved(self, units: Array) -> "Point":
-        return Point(self.moments, self.noise, units)
-
-    def gains(self) -> Array:
-        """The fall in loss per unit of each context."""
-        strength = np.square(self.posterior.residual).sum(axis=1)
-        return self.noise.per_context(strength * self.noise.slopes(self.units)[0])
-
-    def hessian(self, contexts: Array) -> Array:
-        noise, columns = self.noise.select(contexts)
-        first, second = noise.slopes(self.units[contexts])
-        residual = self.posterior.residual[columns]
-        scaled = residual * first[:, None]
-        hessian = 2 * (scaled @ scaled.T) * self.posterior.covariance(columns)
-        hessian[np.diag_indices_from(hessian)] -= np.square(residual).sum(axis=1) * second
-        return noise.per_context(noise.per_context(hessian), axis=0)
-
-
-def solve(moments: Moments, noise: GaussianNoise, market: Market, tolerance: float = 1e-8) -> Point:
+def solve(objective: Objective, market: Market, tolerance: float = 1e-8) -> Point:
     """Minimise the training loss over continuous units; fixed costs are not counted."""
     with one_blas_thread():
-        return _solve(moments, noise, replace(market, fixed_cost=0 * market.cost), tolerance)
+        return _solve(objective, replace(market, fixed_cost=0 * market.cost), tolerance)
 
 
-def _solve(moments: Moments, noise: GaussianNoise, market: Market, tolerance: float) -> Point:
-    point = Point(moments, noise, market.lower)
+def _solve(objective: Objective, market: Market, tolerance: float) -> Point:
+    point = objective.at(market.lower)
     value = point.gains() / market.cost * (market.upper > market.lower)
     cut = np.sort(value)[-min(FIRST_CONTEXTS, len(value))]
-    point = point.moved(spread(market, np.sqrt(value) * (value >= cut)))
+    point = objective.at(spread(market, np.sqrt(value) * (value >= cut)))
     damping = 1e-9
     for _ in range(MAX_ITERATIONS):
         value = point.gains() / market.cost
-        if _gap(market, point.units, value) <= tolerance * max(point.loss, 1e-7 * moments.baseline):
+        scale = max(point.loss, 1e-7 * objective.baseline)
+        if _gap(market, point.units, value) <= tolerance * scale:
             break
-        moved, step = _line_search(point, _newton_target(market, point, value, damping))
+        moved, step = _line_search(objective, point, _newton_target(market, point, value, damping))
         damping = max(damping / 10, 1e-12) if step == 1 else max(damping * 30, 1e-4)
         if step < 1 or moved.loss < 0.995 * point.loss:
-            moved = _rebalanced(market, moved)
+            moved = _rebalanced(objective, market, moved)
         if damping > 1e6:
             break
         point = moved
     return point
 
 
-def _rebalanced(market: Market, point: Point) -> Point:
+def _rebalanced(objective: Objective, market: Market, point: Point) -> Point:
     """Spend in proportion to sqrt(cost w'Vw). Far from the optimum this outruns Newton's step."""
     weights = point.units * np.sqrt(point.gains() * market.cost)
-    return min(point, point.moved(spread(market, weights)), key=lambda one: one.loss)
+    return min(point, objective.at(spread(market, weights)), key=lambda one: one.loss)
 
 
 def _gap(market: Market, units: Array, value: Array) -> float:
@@ -137,9 +112,9 @@ def _box_step(hessian: Array, pull: Array, low: Array, high: Array) -> Array:
     return step if abs(step.sum()) <= 1e-12 * np.abs(step).sum() and not free.any() else 0 * step
 
 
-def _line_search(point: Point, target: Array) -> tuple[Point, float]:
+def _line_search(objective: Objective, point: Point, target: Array) -> tuple[Point, float]:
     for step in (1.0, 0.5, 0.125, 0.02):
-        moved = point.moved(target if step == 1 else point.units + step * (target - point.units))
+        moved = objective.at(target if step == 1 else point.units + step * (target - point.units))
         if moved.loss < point.loss:
             return moved, step
     return point, 0.0

@@ -20,7 +20,9 @@ from budgetfx.training.trainer import Descent, require_finite, steps_bar
 
 UPDATES = 60
 WARM_UP = 0.2  # of the steps, before any money moves
-FLOOR = 0.01  # of an even share: enough to keep a context's gain measurable
+FLOOR = (
+    0.01  # of an even share, for the dearest context: enough to keep a context's gain measurable
+)
 
 
 def learn_units(
@@ -39,7 +41,7 @@ def learn_units(
     steps = steps or surrogate.steps
     markets = [replace(market, fixed_cost=0 * market.cost) for market in markets]
     cost = markets[0].cost
-    floor = FLOOR / len(cost)
+    floor = FLOOR / len(cost) * cost / cost.max()
 
     def spend_by(weights: Array) -> Array:
         shares = np.maximum(weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300), floor)

@@ -15,11 +15,14 @@ from budgetfx.training.learner import Learner
 
 
 def allocate(learner: Learner[Any], markets: Sequence[Market], budget: Budget) -> list[Allocation]:
-    fits = learner.fit(_even_units(learner, market) for market in markets)
     return [
-        Allocation([Plan(market, buy(market, learner.weight_norms(fit)))])
-        for market, fit in zip(markets, fits, strict=True)
+        Allocation([Plan(*pair)]) for pair in zip(markets, plans(learner, markets), strict=True)
     ]
+
+
+def plans(learner: Learner[Any], markets: Sequence[Market]) -> list[Array]:
+    fits = learner.fit(_even_units(learner, market) for market in markets)
+    return [buy(m, learner.weight_norms(fit)) for m, fit in zip(markets, fits, strict=True)]
 
 
 def _even_units(learner: Learner[Any], market: Market) -> Array:

@@ -98,7 +98,7 @@ def to_whole(market: Market, units: Array, luck: Array | None = None) -> Array:
     key = -remainder if luck is None else luck / (1 - luck) * (1 - remainder) / remainder
     order = np.lexsort((market.name_rank, key))
     for wanted in (units > 0, units == 0):
-        while (can_buy := wanted & (market.affordable(whole) > 0)).any():
+        while (can_buy := wanted & (market.room(whole) > 0)).any():
             left = float(market.left(whole))
             each = max(1.0, left // (market.cost + market.fixed_cost * (whole == 0))[can_buy].sum())
             for i in order[can_buy[order]]:

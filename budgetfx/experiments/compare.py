@@ -30,7 +30,7 @@ def compare(
     study = Study(dataset, model, budget, setup)
     outcomes: dict[str, Outcome] = {}
     seconds = []
-    for method in dict.fromkeys([budget.method, *compare.methods, "uniform"]):
+    for method in dict.fromkeys([budget.method, *compare.methods, *study.rivals]):
         started = time.perf_counter()
         outcomes |= study.run([method])
         seconds.append(time.perf_counter() - started)

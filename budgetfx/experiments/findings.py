@@ -14,6 +14,7 @@ from budgetfx.experiments.study import Outcome, Study
 from budgetfx.plan import Plan
 from budgetfx.results.result import Result, SavedModel
 from budgetfx.training.catalog import MODEL_NAMES
+from budgetfx.training.score import Score
 
 GAIN_CONTEXTS = {"linear": 500, "other": 48}  # each costs a fit; the best funded come first
 
@@ -35,18 +36,19 @@ def plans_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
 
 
 def _purchases(study: Study, plan: Plan) -> pd.DataFrame:
-    market = plan.market
+    market, contexts = plan.market, study.problem.contexts
+    opened = (plan.units > 0) & (market.installed == 0)
     table = pd.DataFrame(
         {
             "context": market.names,
             "installed": market.installed,
             "buy": plan.units - market.installed,
-            "cost": market.cost,
-            "fixed_cost": market.fixed_cost * (plan.units > 0),
+            "cost": [float(context.cost) for context in contexts],
+            "fixed_cost": opened * [float(context.fixed_cost) for context in contexts],
             "spend": plan.spend,
         }
     )
-    positions = [context.position for context in study.problem.contexts]
+    positions = [context.position for context in contexts]
     if any(positions):
         table[["latitude", "longitude"]] = [place or (np.nan, np.nan) for place in positions]
     return table
@@ -132,6 +134,18 @@ def _notes(study: Study, outcome: Outcome) -> list[str]:
     return notes
 
 
+def _beside_greedy(outcomes: dict[str, Outcome], score: Score) -> dict[str, float]:
+    if "greedy" not in outcomes:
+        return {}
+    greedy = outcomes["greedy"].score
+    return {
+        "greedy_loss": greedy.loss,
+        "greedy_loss_se": greedy.se,
+        "greedy_saving": (greedy - score).loss,
+        "greedy_saving_se": (greedy - score).se,
+    }
+
+
 def as_config(value: Any) -> Any:
     """Settings as JSON; data given in memory are known by the run's hash instead."""
     if is_dataclass(value):
@@ -183,6 +197,7 @@ def conclude(
         "uniform_loss_se": uniform.se,
         "saving": (uniform - score).loss,
         "saving_se": (uniform - score).se,
+        **_beside_greedy(outcomes, score),
         **{name: value for name, value in optional.items() if value is not None},
         "total": float(plan.market.total),
         "spent": float(min(plan.spend.sum(), plan.market.total)),

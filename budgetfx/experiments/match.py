@@ -39,6 +39,7 @@ def match(
     study = Study(dataset, model, budget, setup)
     curves = trace(study, [budget.method, *match.methods], match)
     outcomes = {method: curve.own for method, curve in curves.items()}
+    outcomes |= study.run([rival for rival in study.rivals if rival not in outcomes])
     uniform = curves["uniform"]
     rows = [_matched(study, uniform, outcome) for outcome in outcomes.values()]
     tables = {

@@ -58,6 +58,11 @@ class Study:
         self.model = default_model(self.problem) if model is None else model
         self.learner = make_learner(self.problem, self.model, setup)
 
+    @property
+    def rivals(self) -> list[str]:
+        """The simple methods that every plan is shown beside."""
+        return ["uniform"] if self.learner.objective is None else ["greedy", "uniform"]
+
     def again(self, *, dataset: Dataset | None = None, seed: int | None = None) -> "Study":
         setup = self.setup if seed is None else replace(self.setup, seed=seed)
         return Study(dataset or self.dataset, self.model, self.given_budget, setup)

@@ -21,7 +21,7 @@ def train(
     repeats: int = 1,
     progress: bool = False,
 ) -> Result:
-    """Return a plan, its model, its test loss and that of an even split of the same budget."""
+    """Return a plan, its model, its test loss and those of greedy buying and an even split."""
     setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
     study = Study(dataset, model, budget, setup)
-    return conclude("train", study, study.run([budget.method, "uniform"]))
+    return conclude("train", study, study.run([budget.method, *study.rivals]))

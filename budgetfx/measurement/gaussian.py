@@ -36,9 +36,11 @@ class GaussianNoise:
         return replace(self, variance=np.where(self.exact, EXACT, self.variance * factor))
 
     def select(self, contexts: Array) -> tuple["GaussianNoise", Array]:
-        """Return the noise of some contexts, given in rising order, and their columns."""
-        columns = np.flatnonzero(np.isin(self.context, contexts))
-        owner = np.searchsorted(contexts, self.context[columns])
+        """Return the noise of some contexts, in that order, and their columns."""
+        place = np.full(self.context[-1] + 1, -1)
+        place[contexts] = np.arange(len(contexts))
+        columns = np.argsort(place[self.context], kind="stable")[(place[self.context] < 0).sum() :]
+        owner = place[self.context[columns]]
         rest = (field[columns] for field in (self.variance, self.shared, self.exact))
         return GaussianNoise(owner, *rest), columns
 
@@ -52,6 +54,10 @@ class GaussianNoise:
         damping = self.shared * units[self.context] + 1 - self.shared
         first = ~self.exact * (1 - self.shared) / (self.variance * damping**2)
         return first, -2 * self.shared * first / damping
+
+    def halfway(self) -> Array:
+        """The units that give half of all that can be learned of a column with variance 1."""
+        return self.variance * (1 - self.shared) / (1 + self.variance * self.shared)
 
     def per_context(self, values: Array, axis: int = -1) -> Array:
         """Sum over each context's columns."""

@@ -5,16 +5,17 @@ w = (G + diag(1/p))^-1 b on the observed columns, and the loss falls from the ba
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import LinAlgError, cho_solve
+from scipy.linalg.lapack import dpotrf
 from threadpoolctl import ThreadpoolController
 
 from budgetfx.problem import Array
 
 GRAM_COLUMNS = 2_000  # a wider table, if wider than long, has its Gram matrix made in blocks
+JITTER = 1e-13  # above the rounding error of a standardised Gram matrix
 
 # NumPy and SciPy each bring a BLAS, whose idle threads spin. Code that alternates between the two
 # on modest matrices runs several times faster with one thread each.
@@ -48,6 +49,17 @@ class Moments:
         assert self.gram is not None
         return self.gram.take(np.add.outer(rows * len(self.gram), columns))
 
+    def column(self, column: int) -> Array:
+        return self.gram_times(np.array([column]), np.ones(1))
+
+    def entries(self, rows: Array, columns: Array) -> Array:
+        """G[rows, columns], for index arrays that broadcast together."""
+        if self.inputs is not None:
+            products = np.einsum("r...,r...->...", self.inputs[:, rows], self.inputs[:, columns])
+            return products / len(self.inputs)
+        assert self.gram is not None
+        return self.gram[rows, columns]
+
     def select(self, columns: Array) -> "Moments":
         return Moments(self.cross[columns], self.baseline, gram=self.block(columns, columns))
 
@@ -70,56 +82,9 @@ class Moments:
 
     def factor(self, columns: Array, noise: Array) -> Array:
         noisy = self.block(columns, columns)
-        noisy[np.diag_indices_from(noisy)] += noise + 1e-13
-        return cholesky(noisy.T, lower=True, overwrite_a=True, check_finite=False)
-
-
-class Posterior:
-    """What is known after measuring with given precisions, and what more would be gained."""
-
-    def __init__(self, moments: Moments, precision: Array) -> None:
-        self.moments, self.precision = moments, precision
-        self.observed = np.flatnonzero(precision)
-        self._factor = moments.factor(self.observed, 1 / precision[self.observed])
-        cross = moments.cross[self.observed]
-        self.weights = cho_solve((self._factor, True), cross, check_finite=False)
-        self.loss = moments.baseline - float(np.vdot(cross, self.weights))
-
-    @cached_property
-    def residual(self) -> Array:
-        """r, the covariance of each true column with the error: dloss/dp = -|r|^2."""
-        residual = self.moments.cross - self.moments.gram_times(self.observed, self.weights)
-        # The same value, without the cancellation that large budgets suffer.
-        residual[self.observed] = self.weights / self.precision[self.observed, None]
-        return residual
-
-    def covariance(self, columns: Array) -> Array:
-        """M, the covariance left in the true `columns`."""
-        seen = self.precision[columns] > 0
-        noise = seen / np.where(seen, self.precision[columns], 1)
-        # What is left of an observed column is what is left of its noise, which is better scaled.
-        link, unseen = np.zeros((len(columns), len(self.observed))), np.flatnonzero(~seen)
-        link[unseen] = self.moments.block(columns[unseen], self.observed)
-        link[seen, np.searchsorted(self.observed, columns[seen])] = -noise[seen]
-        whitened = solve_triangular(
-            self._factor, link.T, lower=True, overwrite_b=True, check_finite=False
-        )
-        left = np.diag(noise) - whitened.T @ whitened
-        left[np.ix_(unseen, unseen)] += self.moments.block(columns[unseen], columns[unseen])
-        return left
-
-    def losses(self, precisions: Array) -> Array:
-        """The loss at each row of `precisions`, by an update on just the columns that differ."""
-        change = precisions - self.precision
-        rank = max(int(np.count_nonzero(change, axis=1).max()), 1)
-        columns = np.argsort(change == 0, axis=1, kind="stable")[:, :rank]
-        change = np.take_along_axis(change, columns, axis=1)[:, :, None]
-        covariance, residual = self.covariance(np.arange(len(self.precision))), self.residual
-        size = max(1, 2_000_000 // (rank * max(rank, residual.shape[1])))
-        gains = []
-        for start in range(0, len(change), size):
-            index, step = columns[start : start + size], change[start : start + size]
-            system = np.eye(rank) + step * covariance[index[:, :, None], index[:, None, :]]
-            weights = np.linalg.solve(system, step * residual[index])
-            gains.append((weights * residual[index]).sum(axis=(1, 2)))
-        return self.loss - np.concatenate(gains)
+        noisy.flat[:: len(noisy) + 1] += noise + JITTER
+        # LAPACK directly: a search factors thousands of small matrices.
+        factor, failed = dpotrf(noisy.T, lower=True, overwrite_a=True)
+        if failed:
+            raise LinAlgError("The inputs' covariance is not positive definite.")
+        return factor

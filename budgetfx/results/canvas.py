@@ -21,7 +21,7 @@ BLUE, ORANGE, GREEN, PINK, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d
 SKY, GREY = "#56b4e9", "#707070"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, RED, SKY, GREY)
 METHOD_COLOURS = dict(
-    zip(("gradient", "paper", "l2", "bayesopt", "fixed", "", "uniform"), PALETTE, strict=True)
+    zip(("gradient", "paper", "l2", "bayesopt", "fixed", "greedy", "uniform"), PALETTE, strict=True)
 )
 WIDTH = 7.5
 

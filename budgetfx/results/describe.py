@@ -98,17 +98,19 @@ def _losses(verb: str, summary: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(("Accuracy", percent(summary["accuracy"])))
     if "coverage" in summary:
         lines.append(("90% intervals", f"cover {percent(summary['coverage'])} of held-out labels"))
-    if "uniform_loss" in summary:
-        lines.append(("Uniform's loss", _estimate(summary, "uniform_loss")))
-    if "saving" in summary:
-        saving, uniform = summary["saving"], summary.get("uniform_loss", 0)
-        text = _estimate(summary, "saving")
-        if not abs(saving) > max(2 * summary.get("saving_se", 0), 1e-9 * uniform):
-            text += " (not beyond noise)"
-        elif uniform > 0:
-            text += f" ({percent(saving / uniform)} of uniform's loss)"
-        lines.append(("Saving", text))
+    for rival, key in (("uniform", "saving"), ("greedy", "greedy_saving")):
+        if f"{rival}_loss" in summary:
+            lines.append((f"{rival.capitalize()}'s loss", _estimate(summary, f"{rival}_loss")))
+        if key in summary:
+            lines.append((f"Saving over {rival}", _saving(summary, key, rival)))
     return lines
+
+
+def _saving(summary: dict[str, Any], key: str, rival: str) -> str:
+    saving, loss, text = summary[key], summary.get(f"{rival}_loss", 0), _estimate(summary, key)
+    if not abs(saving) > max(2 * summary.get(f"{key}_se", 0), 1e-9 * loss):
+        return f"{text} (not beyond noise)"
+    return f"{text} ({percent(saving / loss)} of {rival}'s loss)" if loss > 0 else text
 
 
 def _matching(summary: dict[str, Any]) -> list[tuple[str, str]]:

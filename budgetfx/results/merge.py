@@ -11,7 +11,15 @@ from budgetfx.results.store import flatten
 # The tables that are stacked across runs; the others can be as long as the data.
 STACKED = ("plan", "compare", "match", "frontier")
 MAIN_SETTINGS = 4  # so many differing settings all fit on a terminal
-MAIN_FIGURES = ("loss", "loss_se", "uniform_loss", "accuracy", "extra_cost", "cut_off")
+MAIN_FIGURES = (
+    "loss",
+    "loss_se",
+    "uniform_loss",
+    "greedy_loss",
+    "accuracy",
+    "extra_cost",
+    "cut_off",
+)
 
 
 def merge(runs: Mapping[str, Result], notes: Sequence[str] = ()) -> Result:

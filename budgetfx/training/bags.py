@@ -68,6 +68,22 @@ class BagLearner(Learner[Split]):
     def observe(self, units: Array, split: Split, stream: Stream) -> tuple[Array, Array]:
         return self.sampler(split, stream).observe(wanted_items(self.problem.contexts, units))
 
+    def quick_fits(self, plans: Array) -> list[Fit]:
+        """Models that are good enough to compare plans by."""
+        return self.fit(plans)
+
+    def evidence(self, fits: Sequence[Fit]) -> list[Score]:
+        """Losses on every bag that may choose a plan.
+
+        Stored bags are few, and luck in which ones validate would outweigh the slight flattery of
+        training bags, which all plans share.
+        """
+        train, validation = self.problem.train, self.problem.validation
+        held_out = self._score(fits, validation, Stream.VALIDATION)
+        if not isinstance(train, Bags):
+            return held_out
+        return list(map(Score.over_blocks, self._score(fits, train, Stream.TRAIN), held_out))
+
     def _score(self, fits: Sequence[Fit], split: Split, stream: Stream) -> list[Score]:
         draws = self.sampler(split, stream).draws
         outputs = [

@@ -14,6 +14,7 @@ from budgetfx.settings import Optimizer, require_device, require_positive
 from budgetfx.training.score import Score
 
 if TYPE_CHECKING:
+    from budgetfx.allocation.objective import Objective
     from budgetfx.training.trainer import Surrogate
 
 
@@ -66,6 +67,7 @@ class Learner(ABC, Generic[SplitT]):
     """Fits stacks of plans. It is never given the test split, except to score on it."""
 
     kind: ClassVar[str]
+    objective: "Objective | None" = None  # the linear model's training loss, where there is one
     stack_size: int = 64
     placements: ClassVar[int] = 12  # of uniform's remainder; more where fits are cheap
 

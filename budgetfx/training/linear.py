@@ -8,6 +8,7 @@ import numpy as np
 
 from budgetfx.measurement.gaussian import GaussianNoise
 from budgetfx.models.linear import Moments
+from budgetfx.models.linear_objective import LinearObjective
 from budgetfx.models.scaling import Scaling
 from budgetfx.problem import Array, Rows, TableProblem
 from budgetfx.training.learner import Fit, Learner, Setup, Stream
@@ -48,6 +49,7 @@ class LinearLearner(Learner[Rows]):
         self.observed = 1 - np.isnan(train.inputs).mean(axis=0)
         # A hole is filled with the mean, so it carries no noise.
         self.mean_noise = self.noise.times(np.maximum(self.observed, 1e-6))
+        self.objective: LinearObjective = LinearObjective(self.moments, self.mean_noise)
         self._splits: dict[int, tuple[Rows, list[Block]]] = {}
         self.stack_size = max(1, min(self.stack_size, CHUNK_VALUES // self.moments.cross.size))
 

@@ -56,6 +56,7 @@ class NetworkLearner(Learner[Rows]):
     def __init__(self, linear: LinearLearner, hidden: list[int]) -> None:
         super().__init__(linear.problem, linear.setup)
         self.linear, self.hidden, self.device = linear, hidden, pick_device(self.setup.device)
+        self.objective = linear.objective
         self.flagged = np.flatnonzero((linear.observed < 1) & bool(hidden))
         self.width = len(linear.observed) + len(self.flagged)
         self.stack_size = int(np.clip(8_192 // self.width, 1, 128))

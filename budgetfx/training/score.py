@@ -30,6 +30,12 @@ class Score:
         return Score(self.sums - other.sums, self.rows)
 
     @classmethod
+    def over_blocks(cls, *scores: "Score") -> "Score":
+        """One score in which every block of each counts the same."""
+        means = np.concatenate([score.sums / score.rows for score in scores])
+        return cls(means, np.ones(len(means)))
+
+    @classmethod
     def mean(cls, scores: Sequence["Score"]) -> "Score":
         def average(field: str) -> float | None:
             values = [getattr(score, field) for score in scores]

@@ -120,11 +120,9 @@ class SetLearner(BagLearner):
     def shared_arrays(self) -> dict[str, Array]:
         return {name: value[0].cpu().numpy() for name, value in self.shared.items()}
 
-    def quick_losses(self, plans: Array) -> Array:
-        """Validation losses on real draws under the shared head, with no refit."""
-        fits = [Fit(units, self.shared_arrays) for units in plans]
-        scores = self._score(fits, self.problem.validation, Stream.VALIDATION)
-        return np.array([score.loss for score in scores])
+    def quick_fits(self, plans: Array) -> list[Fit]:
+        """The shared head, with no refit."""
+        return [Fit(units, self.shared_arrays) for units in plans]
 
     def _head_data(self, units: Array, stream: Stream, rows: int | None) -> tuple[Tensor, Tensor]:
         split = self.problem.train if stream == Stream.TRAIN else self.problem.validation

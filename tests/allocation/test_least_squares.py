@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import minimize
 
 from budgetfx import Budget, Linear, train
-from budgetfx.allocation import least_squares
+from budgetfx.allocation import optimum
 from budgetfx.problem import Context
 from scripts.simulated import LinearWorld, sensors, table
 
@@ -40,7 +40,7 @@ def test_paper_comes_close_to_the_optimum():
 @pytest.mark.parametrize("seed", range(8))
 def test_whole_plan_matches_brute_force(seed, listed, monkeypatch):
     if not listed:
-        monkeypatch.setattr(least_squares, "LISTED_PLANS", 0)
+        monkeypatch.setattr(optimum, "LISTED_PLANS", 0)
     rng, world = np.random.default_rng(seed), LinearWorld.random(5, seed)
     installed = rng.choice([0, 0, 1], 5)
     low, high = rng.choice([0, 0, 0, 1], 5), rng.choice([2, 3, 5], 5)

@@ -1,4 +1,4 @@
-"""Search over whole-unit plans under a loss that is cheap to evaluate."""
+"""Search over whole-unit plans under a loss that can only be measured, a plan at a time."""
 
 from collections.abc import Callable
 
@@ -8,24 +8,6 @@ from budgetfx.plan import Market
 from budgetfx.problem import Array
 
 Guide = Callable[[Array], Array]  # plans x contexts -> losses; the first plan is the current one
-
-
-def every_full_plan(market: Market, limit: int) -> Array | None:
-    """All plans that leave too little for another unit, or None if there are too many to list."""
-    plans = market.lower[None]
-    order = np.lexsort((market.name_rank, -market.cost))
-    for context in order:
-        room = market.affordable(plans)[:, context]
-        if context == order[-1]:
-            plans = plans.copy()
-            plans[:, context] += room
-        elif room.sum() + len(plans) > limit:
-            return None
-        else:
-            counts = room.astype(int) + 1
-            plans = np.repeat(plans, counts, axis=0)
-            plans[:, context] += np.arange(len(plans)) - np.repeat(counts.cumsum() - counts, counts)
-    return plans[~market.affordable(plans).any(axis=1)]
 
 
 def descend(
@@ -41,11 +23,11 @@ def descend(
         losses = guide(plans)
         order = _best_first(market, plans, losses)
         # A move may leave change that buys something elsewhere, which its loss does not show yet.
-        unspent = order[market.affordable(plans[order]).any(axis=1)]
+        unspent = order[market.room(plans[order]).any(axis=1)]
         for i in unspent[: max(2, pairs // 250)]:
             plans[i] = top_up(market, plans[i], guide)
         if len(unspent):
-            plans = plans[~market.affordable(plans).any(axis=1)]
+            plans = plans[~market.room(plans).any(axis=1)]
             losses = guide(plans)
             order = _best_first(market, plans, losses)
         if losses[order[0]] >= losses[0] - 1e-10 * abs(losses[0]):
@@ -60,7 +42,7 @@ def _best_first(market: Market, plans: Array, losses: Array) -> Array:
 
 def top_up(market: Market, units: Array, guide: Guide) -> Array:
     """Spend what is left, each time on the context that gains most for the money."""
-    while (room := market.affordable(units)).any():
+    while (room := market.room(units)).any():
         open_to = np.flatnonzero(room)
         plans = _changed(units, open_to, np.ceil(room[open_to] / 4))
         losses = guide(np.vstack([units, plans]))
@@ -95,6 +77,17 @@ def _neighbours(market: Market, units: Array, guide: Guide, pairs: int) -> Array
     moves = np.unique(np.column_stack([np.tile(giver, 4), np.tile(taker, 4), amounts]), axis=0)
     giver, taker = moves[:, 0].astype(int), moves[:, 1].astype(int)
     plans, each = _changed(units, giver, -moves[:, 2]), np.arange(len(moves))
-    bought = market.affordable(plans)[each, taker]
+    bought = market.room(plans)[each, taker]
     plans[each, taker] += bought
-    return plans[bought > 0]
+    return np.vstack([plans[bought > 0], _making_room(market, units)])
+
+
+def _making_room(market: Market, units: Array) -> Array:
+    """For each unit that no one context can pay for, the plan where all give in proportion."""
+    price = market.spend(units + 1) - market.spend(units)
+    spare, money = units - market.lower, market.left(units)
+    dear = np.flatnonzero((units < market.upper) & (price > money + (market.cost * spare).max()))
+    others = spare * (np.arange(len(units)) != dear[:, None])
+    part = (price[dear] - money) / np.maximum(others @ market.cost, 1e-300)
+    plans = _changed(units, dear, 1) - np.ceil(others * np.minimum(part, 1)[:, None])
+    return plans[market.left(plans) >= 0]
