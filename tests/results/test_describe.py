@@ -10,7 +10,7 @@ MATCHED = {"extra_cost": 1.5, "uniform_budget": 25, "extra_cost_low": 1, "extra_
 def test_assumed_noise_stands_beside_every_loss_and_saving(make_result):
     summary = {"assumed_noise": 0.5, "saving": 0.3, "saving_se": 0.01, **MATCHED}
     lines = dict(headline(make_result(summary=summary)))
-    for label in ("Test loss", "Uniform's loss", "Saving", "Extra cost"):
+    for label in ("Test loss", "Uniform's loss", "Saving over uniform", "Extra cost"):
         assert lines[label].endswith("at assumed noise 0.5")
 
 
@@ -24,7 +24,10 @@ def test_given_noise_is_not_called_assumed(make_result):
 )
 def test_saving_is_claimed_only_beyond_two_standard_errors(make_result, error, text):
     assert (
-        dict(headline(make_result(summary={"saving": 0.4, "saving_se": error})))["Saving"] == text
+        dict(headline(make_result(summary={"saving": 0.4, "saving_se": error})))[
+            "Saving over uniform"
+        ]
+        == text
     )
 
 
