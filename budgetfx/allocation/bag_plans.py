@@ -15,10 +15,12 @@ from budgetfx.settings import Budget
 from budgetfx.training.bags import BagLearner
 from budgetfx.training.score import Score
 
-CAUTION = 1.0
-NEARBY = 4
+# Standard errors held against a plan's gain over an even split. On the schools and HANNA,
+# less lets the luck of a small survey choose, and more throws real gains away.
+CAUTION = 1.5
+NEARBY = 4  # starts made from the learned units
 PAIRS, ROUNDS = 30, 20  # of the search, in which every plan costs a pass over the bags
-REFITTED = 5
+REFITTED = 5  # best plans of the search, on generated bags
 
 
 def best_plans(learner: BagLearner, markets: Sequence[Market], budget: Budget) -> list[Array]:

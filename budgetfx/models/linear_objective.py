@@ -120,7 +120,7 @@ class LinearPoint:
     def _root(self) -> Array:
         return self._whitened(np.arange(len(self.precision)))
 
-    def _base(self, rows: Array, columns: Array, gram: Array) -> Array:
+    def _base(self, rows: Array, columns: Array | int, gram: Array) -> Array:
         """B, from the same entries of G."""
         unseen = self._unseen[rows] & self._unseen[columns]
         return gram * unseen + (rows == columns) * self._noise[rows]
@@ -157,7 +157,7 @@ class LinearPoint:
         root, residual, blocks = self._root, self.residual, self._blocks
         new, every = copy(self), np.arange(len(self.precision))
         new.units, new.precision = units, objective.noise.precision(units)
-        for column in np.flatnonzero(new.precision > self.precision):
+        for column in np.flatnonzero(new.precision > self.precision).tolist():
             gram = objective.moments.column(column)
             left = self._base(every, column, gram) - root @ root[column]
             change = new.precision[column] - self.precision[column]
