@@ -1,4 +1,4 @@
-from budgetfx.cli import main
+from budgetfx.cli.main import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

@@ -1,3 +1,6 @@
-# Keys and defaults come from the settings classes: see `budgetfx compare --help`.
 defaults:
   - train
+  - _self_
+
+compare:
+  methods: [gradient, paper, l2, bayesopt, uniform]  # greedy is added where it applies

@@ -1,2 +1,6 @@
-# Keys and defaults come from the settings classes: see `budgetfx report --help`.
-defaults: []
+defaults:
+  - folders
+  - _self_
+
+run: ???  # the folder of a run or a sweep
+out: null  # where the page goes; by default that folder

@@ -1,7 +1,14 @@
-# Keys and defaults come from the settings classes: see `budgetfx train --help`.
 defaults:
+  - folders
   - dataset: sensor_field
   - model: auto
+  - loss: auto
   - budget: gradient
   - optimizer: adam
+  - _self_
   - experiment: null
+
+seed: 0  # of the split and of every random draw
+device: auto  # cpu, cuda or cuda:N
+repeats: 1  # of the allocation, on other splits and draws
+out: null  # the folder for the results; by default a new one under outputs/

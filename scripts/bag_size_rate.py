@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from budgetfx.core.arrays import Array
+from budgetfx.display.canvas import log_axis
 from budgetfx.kernels.inputs import Beliefs, Inputs, Samples
-from budgetfx.models.kernel_regressor import tune
-from budgetfx.models.kernel_settings import Fourier
-from budgetfx.problem import Array
-from budgetfx.results.canvas import log_axis
+from budgetfx.learners.fourier import Fourier
+from budgetfx.regression.regressor import tune
 from scripts.common import panels
 
 MODEL = Fourier(features=32, width=1.0, outer="linear")  # the theorem's estimator

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.kernel_approximation import RBFSampler
 
-from budgetfx.estimators.bags import BagRegressor
+from budgetfx.core.arrays import Array
 from budgetfx.kernels.fourier import bag_features
 from budgetfx.kernels.frequencies import draw_frequencies
 from budgetfx.kernels.inputs import Samples
 from budgetfx.kernels.set_kernel import set_kernel
-from budgetfx.models.kernel_embedding import FIRST_WIDTHS, WIDTHS
-from budgetfx.problem import Array
+from budgetfx.regression.embedding import FIRST_WIDTHS, WIDTHS
+from budgetfx.regression.estimators.bags import BagRegressor
 from scripts.kernel_studies import peer_search, peer_set_kernel, spread_bags
 
 Row = dict[str, Any]

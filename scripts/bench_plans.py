@@ -11,19 +11,20 @@ import numpy as np
 import torch
 
 from budgetfx import MLP, Match, RotationalMnist, SensorField, Tao
-from budgetfx.allocation import bayesopt, convex
-from budgetfx.allocation.rounding import buy
+from budgetfx.allocation import bayesopt
+from budgetfx.allocation.solvers import convex
+from budgetfx.allocation.solvers.rounding import buy
+from budgetfx.core.plan import Market
+from budgetfx.core.problem import Dataset
 from budgetfx.experiments.frontier import trace
 from budgetfx.experiments.study import Study
+from budgetfx.learners.parts.linear_objective import LinearObjective
+from budgetfx.learners.parts.moments import SecondMoments
 from budgetfx.measurement.gaussian import GaussianNoise
-from budgetfx.models.linear import Moments
-from budgetfx.models.linear_objective import LinearObjective
-from budgetfx.plan import Market
-from budgetfx.problem import Dataset
 from scripts.bench_kernels import Row, timed
 from scripts.common import on_every_core, study_of, wind
 from scripts.plain_torch import PlainTable, plain_bag_loss
-from scripts.simulated import LinearWorld, sensors
+from tests.simulated.worlds import LinearWorld, sensors
 
 
 def row(work: str, peer: str, target: float, ours: Any, theirs: Any, note: str = "") -> Row:
@@ -39,7 +40,7 @@ def row(work: str, peer: str, target: float, ours: Any, theirs: Any, note: str =
 def _match_buoy(buoy: str) -> list[Any]:
     study = study_of(Tao(target=buoy), MLP())
     budgets = trace(study, Match().methods, Match())["uniform"].budgets
-    plans = study.learner.fitted_plans()
+    plans = [fit.units for fit in study.learner.fits.values()]
     return [budgets, plans, np.mean([score.loss for score in study.test(plans)])]
 
 
@@ -154,7 +155,7 @@ def linear_plan() -> Iterator[Row]:
             GaussianNoise.of(contexts, np.ones(1_000)),
             Market.of(contexts, total, whole=False),
         )
-        linear = LinearObjective(Moments(cross[:, None], baseline, gram=gram), noise)
+        linear = LinearObjective(SecondMoments(cross[:, None], baseline, gram=gram), noise)
         seconds, point = timed(partial(convex.solve, linear, market, 1e-6), 3)
 
         price, solvers = np.sqrt(world.cost * world.variance), []

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from budgetfx import SensorField
-from scripts.simulated import long_table, spread_bags
+from tests.simulated.worlds import long_table, spread_bags
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 MEASURE = """

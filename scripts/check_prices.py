@@ -15,8 +15,8 @@ import pandas as pd
 
 import budgetfx as bfx
 from scripts.common import keep, on_every_core, show, study_of
-from scripts.priced import PricedWorld
-from scripts.simulated import sensors, table
+from tests.simulated.priced import PricedWorld
+from tests.simulated.worlds import sensors, table
 
 # Contexts, and problems with so many. The solver needs far longer than dynamic programming.
 INDEPENDENT = {10: 200, 20: 200, 50: 150, 100: 100, 300: 50}

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 import budgetfx as bfx
-from budgetfx.problem import Dataset
+from budgetfx.core.problem import Dataset
 from scripts.common import every_site, on_every_core, public_file, show, study_of
-from scripts.simulated import LinearWorld, bag_problem, hidden_effects, spread_bags
+from tests.simulated.worlds import LinearWorld, bag_problem, hidden_effects, spread_bags
 
 JUDGES = {"mistral": 1, "beluga": 2, "orca": 2, "llama": 2, "chatgpt": 3}
 

@@ -11,10 +11,10 @@ from joblib import Parallel, delayed, parallel_config
 from matplotlib.figure import Figure
 
 from budgetfx import Budget, Table, Tao
+from budgetfx.core.problem import Dataset
+from budgetfx.display.canvas import WIDTH, png, style
 from budgetfx.experiments.study import Study
-from budgetfx.problem import Dataset
-from budgetfx.results.canvas import WIDTH, png, style
-from budgetfx.training.learner import Setup
+from budgetfx.learners.setup import Setup
 
 FIGURES = Path(__file__).parent.parent / "docs" / "figures"
 OUTPUTS = Path(__file__).parent.parent / "outputs"

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from budgetfx.data.entropy import Entropy
-from budgetfx.estimators.bags import BagRegressor
-from budgetfx.results.canvas import BLUE, GREY
+from budgetfx.datasets.entropy import Entropy
+from budgetfx.display.canvas import BLUE, GREY
+from budgetfx.regression.estimators.bags import BagRegressor
 from scripts.common import panels
 
 RUNS = 25

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from budgetfx.core.arrays import Array
+from budgetfx.display.canvas import GREY, log_axis
 from budgetfx.kernels.fourier import point_features
 from budgetfx.kernels.frequencies import orthogonal_frequencies, sobol_frequencies
-from budgetfx.problem import Array
-from budgetfx.results.canvas import GREY, log_axis
 from scripts.common import panels
 
 Draw = Callable[[str, int, int, np.random.Generator], Array]

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from scipy.stats import binom
 
 from budgetfx import Match, RotationalMnist, match
-from budgetfx.results.canvas import METHOD_COLOURS
+from budgetfx.display.canvas import METHOD_COLOURS
 from scripts.common import extra_costs, keep, on_every_core, panels, show
 
 FAMILIES = ("mild", "severe")

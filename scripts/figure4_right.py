@@ -3,7 +3,7 @@
 import numpy as np
 
 from budgetfx import RotationalMnist, compare
-from budgetfx.results.canvas import METHOD_COLOURS, log_axis
+from budgetfx.display.canvas import METHOD_COLOURS, log_axis
 from scripts.common import keep, panels, show
 
 

@@ -8,7 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold
 
-from budgetfx.problem import Array
+from budgetfx.core.arrays import Array
 
 
 def spread_bags(sizes: Sequence[int], features: int, seed: int) -> tuple[list[Array], Array]:

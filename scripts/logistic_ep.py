@@ -11,11 +11,11 @@ import pandas as pd
 from scipy.io import loadmat
 from scipy.special import expit
 
+from budgetfx.core.arrays import Array
+from budgetfx.display.canvas import BLUE, GREY, ORANGE
 from budgetfx.online.kjit import KJIT
 from budgetfx.online.logistic_ep import logistic_ep
 from budgetfx.online.oracles import logistic_by_quadrature, logistic_by_sampling
-from budgetfx.problem import Array
-from budgetfx.results.canvas import BLUE, GREY, ORANGE
 from scripts.common import panels, public_file
 
 Case = tuple[str, Array, Array, Array, Array]  # a name, then training and test inputs and labels

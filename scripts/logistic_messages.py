@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.io import loadmat
 from sklearn.ensemble import ExtraTreesRegressor
 
-from budgetfx.estimators.distributions import DistributionRegressor
+from budgetfx.display.canvas import PALETTE
 from budgetfx.online.messages import Beta, Gaussian
 from budgetfx.online.oracles import logistic_by_quadrature
-from budgetfx.results.canvas import PALETTE
+from budgetfx.regression.estimators.distributions import DistributionRegressor
 from scripts.common import panels, public_file
 
 TRAIN, SPLITS = 3000, 3

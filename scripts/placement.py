@@ -11,9 +11,10 @@ import pandas as pd
 import pysensors
 
 from budgetfx import Linear, Tao
-from budgetfx.problem import Array, Problem, Rows
+from budgetfx.core.arrays import Array
+from budgetfx.core.problem import Problem, Rows
 from scripts.common import keep, on_every_core, show, study_of, wind
-from scripts.simulated import Given
+from tests.simulated.worlds import Given
 
 RIDGES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from budgetfx.problem import Array, Problem
+from budgetfx.core.arrays import Array
+from budgetfx.core.problem import Problem
 
 
 def perceptron(*sizes: int) -> nn.Sequential:

@@ -15,15 +15,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from budgetfx.data.bags import BagTable
-from budgetfx.data.entropy import Entropy
-from budgetfx.estimators.bags import BagRegressor
+from budgetfx.datasets.bags import BagTable
+from budgetfx.datasets.entropy import Entropy
 from budgetfx.experiments.regress import regress
-from budgetfx.experiments.regress_folds import Task, deal, kernel_method, standard_error
 from budgetfx.kernels.inputs import Samples
-from budgetfx.models.kernel_calibration import NORMAL_QUANTILE
-from budgetfx.models.kernel_embedding import Embedding, resolve_model
-from budgetfx.models.kernel_settings import Regress, SetKernel
+from budgetfx.regression.calibration import NORMAL_QUANTILE
+from budgetfx.regression.embedding import Embedding, resolve_model
+from budgetfx.regression.estimators.bags import BagRegressor
+from budgetfx.regression.folds import Task, deal, kernel_method, standard_error
+from budgetfx.regression.settings import Regress, SetKernel
 from scripts.common import public_file
 from scripts.kernel_studies import peer_search, spread_bags
 

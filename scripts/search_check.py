@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from budgetfx import RotationalMnist
-from budgetfx.allocation import exchange
-from budgetfx.problem import Array, Draws
-from budgetfx.training.learner import Stream
+from budgetfx.allocation.solvers import exchange
+from budgetfx.core.arrays import Array
+from budgetfx.core.problem import Draws
+from budgetfx.learners.setup import Stream
 from scripts.common import keep, on_every_core, show, study_of
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from budgetfx.core.arrays import Array
+from budgetfx.display.canvas import BLUE, GREY
 from budgetfx.online.kjit import KJIT
 from budgetfx.online.messages import Gaussian
 from budgetfx.online.oracles import skill_update
-from budgetfx.problem import Array
-from budgetfx.results.canvas import BLUE, GREY
 from scripts.common import panels
 
 PLAYERS, MATCHES, PRIOR = 400, 10_000, Gaussian(25, (25 / 3) ** 2)

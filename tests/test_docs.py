@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from budgetfx.cli import main
+from budgetfx.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```(bash|python)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import budgetfx
-from budgetfx.shell.verbs import VERBS
+from budgetfx.experiments.verbs import VERBS
 
 ROOT = Path(__file__).parents[1]
 

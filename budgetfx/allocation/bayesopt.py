@@ -9,24 +9,24 @@ import numpy as np
 import optuna
 from tqdm.auto import tqdm
 
-from budgetfx.allocation.allocator import Allocation
-from budgetfx.allocation.rounding import buy
-from budgetfx.errors import LimitError
-from budgetfx.plan import Market, Plan
-from budgetfx.settings import Budget
-from budgetfx.training.learner import Learner, Stream
+from budgetfx.allocation.allocator import Allocation, Budget, Case
+from budgetfx.allocation.solvers.rounding import buy
+from budgetfx.core.errors import LimitError
+from budgetfx.core.plan import Market, Plan
+from budgetfx.learners.learner import Learner
+from budgetfx.learners.setup import Stream
 
-MAX_CONTEXTS = 200
+MAX_CONTEXTS = 200  # a Gaussian process learns nothing in more dimensions from so few trials
 
 
-def allocate(learner: Learner[Any], markets: Sequence[Market], budget: Budget) -> list[Allocation]:
-    allocations = []
-    for market in markets:
+def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
+    made = []
+    for learner, market in cases:
         found = islice(trials(learner, market), budget.trials)
         quiet = not learner.setup.progress
         tried = list(tqdm(found, "trials", budget.trials, leave=False, disable=quiet))
-        allocations.append(Allocation([min(tried, key=lambda trial: trial[1])[0]], tried))
-    return allocations
+        made.append(Allocation([min(tried, key=lambda trial: trial[1])[0]], tried))
+    return made
 
 
 def trials(learner: Learner[Any], market: Market) -> Iterator[tuple[Plan, float]]:

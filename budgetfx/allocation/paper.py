@@ -6,21 +6,24 @@ bounds: a share is divided by the unit cost, and bounds are applied to the learn
 """
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 import torch
 
-from budgetfx.allocation.allocator import Allocation
-from budgetfx.allocation.rounding import buy
-from budgetfx.plan import Market, Plan
-from budgetfx.settings import Budget
-from budgetfx.training.learner import Learner
-from budgetfx.training.trainer import Descent, require_finite, steps_bar
+from budgetfx.allocation.allocator import Allocation, Budget, Case, allocations, in_stacks
+from budgetfx.allocation.solvers.rounding import buy
+from budgetfx.core.arrays import Array
+from budgetfx.learners.parts.trainer import Descent, require_finite, steps_bar
 
 
-def allocate(learner: Learner[Any], markets: Sequence[Market], budget: Budget) -> list[Allocation]:
-    surrogate, prices = learner.surrogate(published=True), markets[0]
+def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
+    return allocations(cases, in_stacks(cases, partial(_plans, budget=budget)))
+
+
+def _plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
+    (learner, prices), markets = cases[0], [case.market for case in cases]
+    surrogate = learner.surrogate([case.learner for case in cases], published=True)
     for_sale = prices.upper > prices.installed
     cost, installed, barred, totals = (
         torch.as_tensor(values, dtype=torch.float32, device=surrogate.device)
@@ -32,14 +35,11 @@ def allocate(learner: Learner[Any], markets: Sequence[Market], budget: Budget) -
         )
     )
     gamma = cost.new_zeros(len(markets), len(cost))
-    descent = Descent(surrogate.initial(len(markets)) | {"gamma": gamma}, learner.setup.optimizer)
+    descent = Descent(surrogate.initial() | {"gamma": gamma}, learner.setup.optimizer)
     for _ in steps_bar(budget.steps or surrogate.steps, "learning shares", learner.setup):
         shares = (descent.parameters["gamma"] + barred).softmax(dim=1)
         losses = surrogate.loss(descent.parameters, installed + totals * shares / cost)
         descent.step(losses)
     require_finite(losses.detach().cpu().numpy())
     learned = shares.detach().double().cpu().numpy()
-    return [
-        Allocation([Plan(market, buy(market, weights))])
-        for market, weights in zip(markets, learned, strict=True)
-    ]
+    return list(map(buy, markets, learned))

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from budgetfx.allocation.allocator import Allocation
-from budgetfx.allocation.rounding import spread, to_whole
-from budgetfx.plan import Market, Plan
-from budgetfx.settings import Budget
-from budgetfx.training.learner import Learner, Stream
+from budgetfx.allocation.allocator import Allocation, Budget, Case
+from budgetfx.allocation.solvers.rounding import spread, to_whole
+from budgetfx.core.plan import Market, Plan
+from budgetfx.learners.learner import Learner
+from budgetfx.learners.setup import Stream
 
 
-def allocate(learner: Learner[Any], markets: Sequence[Market], budget: Budget) -> list[Allocation]:
-    return [Allocation(_placements(learner, market)) for market in markets]
+def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
+    return [Allocation(_placements(*case)) for case in cases]
 
 
 def _placements(learner: Learner[Any], market: Market) -> list[Plan]:

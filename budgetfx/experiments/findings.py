@@ -1,22 +1,28 @@
 """The tables, summary and notes that train, compare and match have in common."""
 
-import time
 from collections.abc import Iterable
-from dataclasses import fields, is_dataclass
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.names import quoted
+from budgetfx.core.names import quoted
+from budgetfx.core.plan import Plan
+from budgetfx.core.saved import SavedModel
+from budgetfx.core.score import Score
+from budgetfx.display.view import View
 from budgetfx.experiments.study import Outcome, Study
-from budgetfx.plan import Plan
-from budgetfx.results.result import Result, SavedModel
-from budgetfx.training.catalog import MODEL_NAMES
-from budgetfx.training.score import Score
+from budgetfx.learners.learner import Learner
+from budgetfx.results.result import Result
 
-GAIN_CONTEXTS = {"linear": 500, "other": 48}  # each costs a fit; the best funded come first
+PLAN_VIEW: View = View(
+    main_file="plan.csv",
+    terminal=("plan", "stability"),
+    plots="run_plots",
+    folded=("purchases", "frontier", "plans", "trials", "gains", "stability", "curves"),
+)
+DEAR_FITS = 200  # funded contexts, from which even a closed form is slow to refit
 
 
 def plan_table(plan: Plan) -> pd.DataFrame:
@@ -57,9 +63,7 @@ def _purchases(study: Study, plan: Plan) -> pd.DataFrame:
 def _gains(study: Study, plan: Plan) -> pd.DataFrame:
     """The fall in test loss from one more unit of each context, with the model refitted."""
     open_to = np.flatnonzero(plan.units + 1 <= plan.market.upper)
-    limit = GAIN_CONTEXTS.get(study.learner.kind, GAIN_CONTEXTS["other"])
-    if np.count_nonzero(plan.units) > 200:
-        limit = GAIN_CONTEXTS["other"]
+    limit = (Learner if np.count_nonzero(plan.units) > DEAR_FITS else study.learner).gain_contexts
     contexts = np.sort(open_to[np.argsort(-plan.spend[open_to], kind="stable")[:limit]])
     more = [plan.units + (np.arange(len(plan.units)) == i) for i in contexts]
     now, *then = study.test([plan.units, *more])
@@ -74,8 +78,9 @@ def _gains(study: Study, plan: Plan) -> pd.DataFrame:
 
 def _stability(study: Study, outcome: Outcome) -> pd.DataFrame:
     """How the plan moves when the split and every random draw are dealt again."""
-    others = (study.again(seed=study.setup.seed + i) for i in range(1, study.setup.repeats))
-    plans = [outcome.plan, *(other.allocate(outcome.method)[0].plans[0] for other in others)]
+    seeds = range(study.setup.seed + 1, study.setup.seed + study.setup.repeats)
+    others = (replace(study, setup=replace(study.setup, seed=seed)) for seed in seeds)
+    plans = [outcome.plan, *(other.allocate(study.budget.method)[0].plans[0] for other in others)]
     shares = pd.concat(map(plan_table, plans)).groupby("context", sort=False)["share"]
     return shares.agg(
         share_mean="mean",
@@ -101,18 +106,19 @@ def _trials(study: Study, outcome: Outcome) -> pd.DataFrame:
 def _model(study: Study, plan: Plan) -> SavedModel:
     problem = study.problem
     meta = {
-        "loss": problem.loss,
+        "loss": problem.loss.name,
+        "link": problem.loss.link,
         "outputs": list(problem.outputs),
-        "columns": [column for context in problem.contexts for column in context.columns],
+        "observed": problem.measurement.observed(plan.units),
         "contexts": list(plan.market.names),
-        "reading": problem.reading,
+        "reader": problem.reader and problem.reader.saved(),
     }
     (fit,) = study.learner.fit([plan.units])
     return SavedModel(study.learner.kind, meta, study.learner.export(fit))
 
 
 def _notes(study: Study, outcome: Outcome) -> list[str]:
-    notes, plan = list(study.problem.notes), outcome.plan
+    notes, plan = [*study.problem.notes, *study.notes], outcome.plan
     if free := [context.name for context in study.problem.contexts if context.free]:
         notes.append(f"Always observed, so needed by `predict` but never bought: {quoted(free)}.")
     if outcome.score.short:
@@ -146,25 +152,11 @@ def _beside_greedy(outcomes: dict[str, Outcome], score: Score) -> dict[str, floa
     }
 
 
-def as_config(value: Any) -> Any:
-    """Settings as JSON; data given in memory are known by the run's hash instead."""
-    if is_dataclass(value):
-        return {field.name: as_config(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, list | tuple):
-        return [as_config(item) for item in value]
-    if isinstance(value, np.generic):
-        return value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    return str(value) if isinstance(value, Path) else f"<{type(value).__name__}>"
-
-
 def conclude(
     verb: str,
     study: Study,
     outcomes: dict[str, Outcome],
     *,
-    settings: Any = None,
     tables: dict[str, pd.DataFrame] | None = None,
     summary: dict[str, Any] | None = None,
     notes: Iterable[str] = (),
@@ -202,21 +194,13 @@ def conclude(
         "total": float(plan.market.total),
         "spent": float(min(plan.spend.sum(), plan.market.total)),
         "method": chosen.method,
-        "model": MODEL_NAMES[type(study.model)],
+        "model": study.model.name,
         "units": study.budget.units,
-        "loss_name": "log loss" if problem.loss == "log" else "mean squared error",
+        "loss_name": problem.loss.title,
         "seed": study.setup.seed,
-        "assumed_noise": problem.assumed_noise,
+        "assumed_noise": problem.measurement.assumed_noise,
         **problem.facts,
         **(summary or {}),
-        "seconds": time.perf_counter() - study.started,
-    }
-    config = {
-        "dataset": {"name": type(study.dataset).__name__} | as_config(study.dataset),
-        "model": {"name": figures["model"]} | as_config(study.model),
-        "budget": as_config(study.given_budget),
-        **{key: value for key, value in as_config(study.setup).items() if key != "progress"},
-        **({} if settings is None else {verb: as_config(settings)}),
     }
     return Result(
         verb=verb,
@@ -224,6 +208,4 @@ def conclude(
         tables=tables,
         model=_model(study, plan),
         notes=(*_notes(study, chosen), *notes),
-        config=config,
-        data_hash=study.dataset.fingerprint(),
     )

@@ -1,19 +1,40 @@
 """Loss against budget, and what an even split must spend to match a plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from budgetfx.experiments.study import Outcome, Study
-from budgetfx.plan import Market
-from budgetfx.problem import Array
-from budgetfx.settings import Match
-from budgetfx.training.extra_cost import ExtraCost, extra_cost
-from budgetfx.training.learner import Stream
-from budgetfx.training.score import Score
+from budgetfx.allocation.allocator import Method, require_methods
+from budgetfx.core.arrays import Array
+from budgetfx.core.checks import require_positive
+from budgetfx.core.errors import SettingError
+from budgetfx.core.plan import Market
+from budgetfx.core.score import Score
+from budgetfx.experiments.extra_cost import ExtraCost, extra_cost
+from budgetfx.experiments.study import Outcome, Study, by_name
+from budgetfx.learners.setup import Stream
 
-MOST_BAGS = 0.5
+MOST_BAGS = 0.5  # once so many cannot supply a plan, its loss is no longer that of its budget
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    """The range of budgets that `match` covers, as multiples of budget.total."""
+
+    methods: list[Method] = field(default_factory=lambda: ["gradient", "paper", "l2", "uniform"])
+    low: float = 0.25
+    high: float = 10.0
+    points: int = 10
+    curves: bool = True  # false: only uniform is run at every budget
+    sensitivity: bool = True  # repeat at 0.1 and 0.01 of an assumed noise level
+    loss: float | None = None  # find the least budget that reaches this loss
+
+    def __post_init__(self) -> None:
+        require_methods("match.methods", self.methods)
+        require_positive("match", low=self.low, high=self.high, loss=self.loss)
+        if not self.low <= 1 < self.high or self.points < 4:
+            raise SettingError("match needs low <= 1 < high and at least 4 points.")
 
 
 def snapped(market: Market, totals: Array) -> Array:
@@ -69,11 +90,13 @@ class Curve:
         return extra_cost(self.budgets, scores, self.anchor, score, rng)
 
 
-def trace(study: Study, methods: Sequence[str], match: Match) -> dict[str, Curve]:
+def trace(study: Study, methods: Sequence[Method], match: Match) -> dict[str, Curve]:
     """Run the methods and uniform over the range of budgets, with the final fits in one stack."""
     market, own = study.market, study.market.total
     grid = budget_grid(market, match)
-    totals = {method: grid if match.curves and method != "fixed" else [own] for method in methods}
+    totals = {
+        name: grid if match.curves and name != "fixed" else [own] for name in by_name(methods)
+    }
     # Uneven prices give uniform's curve steps, which a coarse grid would cut across.
     prices = market.cost[market.upper > market.lower]
     stepped = market.fixed_cost.any() or (market.whole and len(set(prices)) > 1)
@@ -81,7 +104,7 @@ def trace(study: Study, methods: Sequence[str], match: Match) -> dict[str, Curve
         budget_grid(market, replace(match, points=3 * match.points)) if stepped else grid
     )
     curves = {}
-    for method, outcomes in study.sweep(totals).items():
+    for method, outcomes in study.sweep([*methods, "uniform"], totals.__getitem__).items():
         anchor = int(np.searchsorted(totals[method], own))
         short = [(outcome.score.short or 0) > MOST_BAGS for outcome in outcomes]
         end = next((i for i in range(anchor + 1, len(short)) if short[i]), len(short))

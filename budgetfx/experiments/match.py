@@ -6,25 +6,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetfx.errors import SettingError
-from budgetfx.experiments.findings import conclude, plan_table, plans_table
-from budgetfx.experiments.frontier import Curve, trace
+from budgetfx.allocation.allocator import Budget, name_of
+from budgetfx.core.errors import SettingError
+from budgetfx.core.losses import Loss
+from budgetfx.core.problem import Dataset
+from budgetfx.experiments.extra_cost import monotone
+from budgetfx.experiments.findings import PLAN_VIEW, conclude, plan_table, plans_table
+from budgetfx.experiments.frontier import Curve, Match, trace
+from budgetfx.experiments.job import verb
 from budgetfx.experiments.least_budget import LeastBudget, least_budget
 from budgetfx.experiments.study import Outcome, Study, mean_scores
-from budgetfx.problem import Dataset
+from budgetfx.learners.setup import Optimizer, Setup
 from budgetfx.results.result import Result
-from budgetfx.settings import Budget, Match, Optimizer
-from budgetfx.training.extra_cost import monotone
-from budgetfx.training.learner import Setup
 
+VIEW = replace(PLAN_VIEW, terminal=(*PLAN_VIEW.terminal, "least_plan", "match"))
 QUIETER = (0.1, 0.01)  # of an assumed noise level
 
 
+@verb
 def match(
     dataset: Dataset,
     *,
     match: Match = Match(),
     model: Any = None,
+    loss: Loss | None = None,
     budget: Budget = Budget(),
     optimizer: Optimizer = Optimizer(),
     seed: int = 0,
@@ -36,7 +41,7 @@ def match(
     if match.loss is not None and budget.method == "fixed":
         raise SettingError("match.loss searches over budgets, which a fixed plan cannot follow.")
     setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
-    study = Study(dataset, model, budget, setup)
+    study = Study(dataset, model, budget, setup, loss)
     curves = trace(study, [budget.method, *match.methods], match)
     outcomes = {method: curve.own for method, curve in curves.items()}
     outcomes |= study.run([rival for rival in study.rivals if rival not in outcomes])
@@ -56,8 +61,10 @@ def match(
         for method, curve in curves.items()
         if curve.limited_by_data
     ]
-    if match.sensitivity and study.problem.assumed_noise is not None:
-        tables["sensitivity"] = _sensitivity(study, outcomes[budget.method], uniform, match)
+    if match.sensitivity and study.problem.measurement.assumed_noise is not None:
+        tables["sensitivity"] = _sensitivity(
+            study, outcomes[name_of(budget.method)], uniform, match
+        )
     if match.loss is not None:
         least = least_budget(study, budget.method, match.loss)
         summary |= _least_figures(least, match.loss)
@@ -67,7 +74,6 @@ def match(
         "match",
         study,
         outcomes,
-        settings=match,
         tables=tables,
         summary=summary,
         notes=notes,
@@ -125,15 +131,14 @@ def _sensitivity(study: Study, outcome: Outcome, uniform: Curve, match: Match) -
     def rows(study: Study, outcome: Outcome, uniform: Curve) -> pd.DataFrame:
         matched = _matched(study, uniform, outcome)
         return plan_table(outcome.plan).assign(
-            noise=study.problem.assumed_noise,
+            noise=study.problem.measurement.assumed_noise,
             uniform_loss=uniform.own.score.loss,
             **{key: matched[key] for key in ("loss", "extra_cost", "cut_off")},
         )
 
     parts = [rows(study, outcome, uniform)]
     for factor in QUIETER:
-        dataset: Any = study.dataset
-        quieter = study.again(dataset=replace(dataset, noise=dataset.noise * factor))
-        curves = trace(quieter, [outcome.method], replace(match, curves=False))
+        quieter = replace(study, quieter=factor)
+        curves = trace(quieter, [study.budget.method], replace(match, curves=False))
         parts.append(rows(quieter, curves[outcome.method].own, curves["uniform"]))
     return pd.concat(parts, ignore_index=True)

@@ -1,81 +1,70 @@
 """Apply a finished run to what was collected under its plan."""
 
-import time
+import pkgutil
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from budgetfx.data.collected import read_bags, read_columns
-from budgetfx.data.files import fingerprint
-from budgetfx.errors import DataError, ResultError
-from budgetfx.experiments.findings import as_config
-from budgetfx.experiments.outputs import named_outputs
-from budgetfx.problem import Array, Bags
-from budgetfx.results.result import Result, SavedModel
-from budgetfx.results.store import load
-from budgetfx.training.catalog import LEARNERS, learner_class
+from budgetfx import learners
+from budgetfx.core.errors import DataError, ResultError
+from budgetfx.core.saved import Prediction
+from budgetfx.display.view import View
+from budgetfx.experiments.job import verb
+from budgetfx.prepare.bag_reader import BagReader
+from budgetfx.prepare.belief_reader import BeliefReader
+from budgetfx.prepare.table_reader import TableReader
+from budgetfx.results.result import Result
+from budgetfx.results.store import read_run
+
+VIEW = View(main_file="predictions.csv", terminal=("predictions",), plots="run_plots")
+READERS = {reader.kind: reader for reader in (TableReader, BagReader, BeliefReader)}
 
 
-def predict(run: Result | str | Path, data: Any) -> Result:
-    """Predict from measurements as they are; no noise is added. Only funded columns are needed."""
-    started = time.perf_counter()
-    source = run if isinstance(run, Result) else load(run)
-    model = source.model
-    if model is None:
+@verb
+def predict(run: Result | str | Path, data: Any, *, model: Any = None) -> Result:
+    """Predict from measurements as they are; no noise is added. Only funded columns are needed.
+
+    A run stores only the weights of a module of your own, so give that again as `model`.
+    """
+    source = run if isinstance(run, Result) else read_run(run)
+    if (saved := source.model) is None:
         raise ResultError(
             f"A result of `{source.verb}` holds no model; give one of train, compare, match or "
             "regress (in a sweep, the folder of one job)."
         )
-    if model.kind in LEARNERS:
-        table, notes = _predict_planned(model, data)
-    else:
-        from budgetfx.experiments.regress_predict import predict_regression
-
-        table, notes = predict_regression(model, data)
+    if saved.kind not in {module.name for module in pkgutil.iter_modules(learners.__path__)}:
+        raise ResultError("This run holds no model that this version of budgetfx can apply.")
+    if not (reader := saved.meta["reader"]):
+        raise DataError("This run's data set has no reader, so new data cannot be laid out.")
+    collected = READERS[reader["kind"]].restored(reader).read(data, saved.meta.get("observed", {}))
+    apply = import_module(f"budgetfx.learners.{saved.kind}").predict
+    prediction = apply(saved, collected.values, model)
+    table = prediction_table(prediction, saved.meta)
+    if collected.rows is not None:
+        table = table.set_axis(collected.rows)
     return Result(
         verb="predict",
-        summary={"rows": len(table), "seconds": time.perf_counter() - started},
-        tables={"predictions": table},
-        notes=tuple(notes),
-        config={"run": source.config, "data": as_config(data)},
-        data_hash=fingerprint(data),
+        summary={"rows": len(collected.keys)},
+        tables={"predictions": pd.concat([collected.keys, table], axis=1)},
+        notes=(*collected.notes, *prediction.notes),
     )
 
 
-def _predict_planned(model: SavedModel, data: Any) -> tuple[pd.DataFrame, list[str]]:
-    collected, keys, notes = (_bags if "wanted" in model.arrays else _rows)(model, data)
-    table = named_outputs(learner_class(model.kind).predict(model.arrays, collected), model.meta)
-    if keys.name:
-        table.insert(0, keys.name, keys, allow_duplicates=True)
-    return table, notes
+def prediction_table(prediction: Prediction, meta: Mapping[str, Any]) -> pd.DataFrame:
+    names = meta["outputs"]
+    if meta["link"] == "softmax":
+        table = pd.DataFrame(prediction.mean, columns=[f"probability_{name}" for name in names])
+        table.insert(0, "prediction", np.array(names)[prediction.mean.argmax(axis=1)])
+        return table
+    table = pd.DataFrame(prediction.mean, columns=names if len(names) > 1 else ["prediction"])
+    if prediction.std is None:
+        return table
+    return pd.concat([table, pd.DataFrame(prediction.std, columns=suffixed(names, "std"))], axis=1)
 
 
-def _rows(model: SavedModel, data: Any) -> tuple[Array, pd.Index, list[str]]:
-    columns, funded = model.meta["columns"], model.arrays["columns"]
-    frame, notes = read_columns(model.meta["reading"], data, [columns[i] for i in funded])
-    inputs = np.full((len(frame), len(columns)), np.nan)
-    inputs[:, funded] = frame
-    by_time = frame.index.name == "time"
-    return inputs, frame.index.astype(str) if by_time else pd.RangeIndex(len(frame)), notes
-
-
-def _bags(model: SavedModel, data: Any) -> tuple[Bags, pd.Index, list[str]]:
-    if not model.meta["reading"]:
-        raise DataError(
-            "This run was trained on generated bags, which have no file layout to read."
-        )
-    bags, notes = read_bags(model.meta["reading"], data)
-    wanted, differences = model.arrays["wanted"], []
-    for name, count, sizes in zip(model.meta["contexts"], wanted, bags.sizes.T, strict=True):
-        sides = {"fewer": (sizes < count).sum(), "more": (sizes > count).sum()}
-        found = [f"{n} of {len(sizes)} bags have {side}" for side, n in sides.items() if n]
-        if found and np.isfinite(count):
-            differences.append(f"{name!r} (planned {count:g}): {', '.join(found)}")
-    if differences:
-        notes.append(
-            f"Counts differ from the plan. {'; '.join(differences)}. Fewer items mean more error "
-            "than was reported. Extra ones go into their context's mean, unless its plan is 0."
-        )
-    return bags, pd.Index(bags.ids, name="bag"), notes
+def suffixed(outputs: Sequence[str], suffix: str) -> list[str]:
+    return [f"{name}_{suffix}" for name in outputs] if len(outputs) > 1 else [suffix]

@@ -1,6 +1,5 @@
 """Predict a label from each bag or belief: cross-validate beside baselines, then fit on all."""
 
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,11 +7,18 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from budgetfx.data.aerosol import Aerosol
-from budgetfx.data.gaussians import LabelledBeliefs
-from budgetfx.errors import DataError, SettingError
-from budgetfx.experiments.findings import as_config
-from budgetfx.experiments.regress_folds import (
+from budgetfx.allocation.allocator import name_of
+from budgetfx.core.checks import require_seed
+from budgetfx.core.errors import DataError, SettingError
+from budgetfx.core.machine import pick_device
+from budgetfx.core.saved import SavedModel
+from budgetfx.display.view import View
+from budgetfx.experiments.job import verb
+from budgetfx.experiments.predict import prediction_table, suffixed
+from budgetfx.kernels.inputs import Samples
+from budgetfx.regression.calibration import NORMAL_QUANTILE
+from budgetfx.regression.embedding import resolve_model
+from budgetfx.regression.folds import (
     Fold,
     HeldOut,
     Task,
@@ -22,19 +28,23 @@ from budgetfx.experiments.regress_folds import (
     run_folds,
     standard_error,
 )
-from budgetfx.experiments.regress_predict import column_names, table_with_std
-from budgetfx.experiments.regress_sizes import enough_items, size_grid, size_rows
-from budgetfx.kernels.inputs import Inputs, Samples
-from budgetfx.models.kernel_calibration import NORMAL_QUANTILE
-from budgetfx.models.kernel_embedding import resolve_model
-from budgetfx.models.kernel_regressor import MIN_ROWS, tune, with_error_bars
-from budgetfx.models.kernel_settings import Regress, SetKernel
-from budgetfx.models.kernel_storage import flatten
-from budgetfx.results.result import Result, SavedModel
+from budgetfx.regression.regressor import MIN_ROWS, tune, with_error_bars
+from budgetfx.regression.settings import Regress
+from budgetfx.regression.sizes import enough_items, size_grid, size_rows
+from budgetfx.regression.storage import as_plain
+from budgetfx.results.result import Result
 
-PROTOCOL_REPEATS = 10
+VIEW = View(
+    main_file="compare.csv",
+    terminal=("compare",),
+    plots="regress_plots",
+    folded=("folds", "predictions"),
+    loss_label="Held-out loss",
+)
+PROTOCOL_REPEATS = 10  # as published for the aerosol bags
 
 
+@verb
 def regress(
     dataset: Any,
     *,
@@ -45,19 +55,15 @@ def regress(
     progress: bool = False,
 ) -> Result:
     """Return held-out losses, a model fitted on every bag, and how many items a bag needs."""
-    started = time.perf_counter()
-    if seed < 0:
-        raise SettingError(f"seed must be 0 or more, not {seed}.")
+    require_seed("seed", seed)
     if not hasattr(dataset, "read"):
         raise SettingError("`regress` takes dataset=bags, gaussians, entropy or aerosol.")
-    data, inputs, targets, ids = _read(dataset)
+    data = dataset.read()
+    inputs, targets, ids = data.for_regression()
     model = resolve_model(model, inputs)
-    from budgetfx.training.trainer import pick_device
-
-    task = Task(inputs, targets, data.loss == "log", seed, str(pick_device(device)))
-    protocol = isinstance(dataset, Aerosol)
+    task, name = Task(inputs, targets, data.loss.classes, seed, pick_device(device)), model.name
+    protocol = getattr(dataset, "rotating_validation", False)
     folds = _folds(task, model, regress, protocol)
-    name = "set_kernel" if isinstance(model, SetKernel) else "fourier"
 
     def shown(steps: Iterable[Any], what: str, total: int) -> Iterable[Any]:
         return tqdm(steps, what, total, leave=False, disable=not progress)
@@ -69,7 +75,7 @@ def regress(
     }
     tuned = tune(inputs, targets, model, seed=seed, device=task.device)
     fitted = with_error_bars(tuned, inputs, task.classes, seed)
-    meta = {"outputs": list(data.outputs), "loss": data.loss, "reading": data.reading}
+    meta = {"outputs": list(data.outputs), "link": data.loss.link, "reader": data.reader.saved()}
     tables = {
         "compare": _compare(task, held_out),
         "folds": _fold_table(folds, held_out),
@@ -78,7 +84,7 @@ def regress(
     summary = {
         **_figures(task, held_out[name]),
         "model": name,
-        "kernel": as_config(model.kernel),
+        "kernel": name_of(model.kernel),
         **fitted.choices(),
         "folds": regress.folds,
         "repeats": len(folds) // regress.folds,
@@ -105,35 +111,15 @@ def regress(
     if callable(model.kernel):
         notes.append("A kernel function cannot be saved, so there is no model; use BagRegressor.")
     else:
-        kind = name if name == "set_kernel" else "fourier_ridge"
-        plain, arrays = flatten(fitted)
-        saved = SavedModel(
-            kind if isinstance(inputs, Samples) else "gaussian_ridge",
-            meta | {"regressor": plain},
-            arrays,
-        )
+        plain, arrays = as_plain(fitted)
+        saved = SavedModel("kernel_ridge", meta | {"regressor": plain}, arrays)
     return Result(
         verb="regress",
-        summary=summary | {"seconds": time.perf_counter() - started},
+        summary=summary,
         tables=tables,
         model=saved,
         notes=tuple(notes),
-        config={
-            "dataset": {"name": type(dataset).__name__} | as_config(dataset),
-            "model": {"name": name} | as_config(model),
-            "regress": as_config(regress),
-            "seed": seed,
-            "device": device,
-        },
-        data_hash=dataset.fingerprint(),
     )
-
-
-def _read(dataset: Any) -> tuple[Any, Inputs, Any, pd.Series]:
-    data = dataset.read()
-    if isinstance(data, LabelledBeliefs):
-        return data, data.beliefs, data.targets, pd.Series(data.rows, name="row")
-    return data, Samples.pooled(data.bags), data.bags.targets, pd.Series(data.bags.ids, name="bag")
 
 
 def _folds(task: Task, model: Any, settings: Regress, protocol: bool) -> list[Fold]:
@@ -198,5 +184,5 @@ def _predictions(task: Task, own: HeldOut, ids: pd.Series, meta: dict[str, Any])
     if task.classes:
         labels = pd.DataFrame({"label": np.array(meta["outputs"])[task.targets.argmax(axis=1)]})
     else:
-        labels = pd.DataFrame(task.targets, columns=column_names(meta["outputs"], "label"))
-    return pd.concat([ids, table_with_std(own.first, meta), labels], axis=1)
+        labels = pd.DataFrame(task.targets, columns=suffixed(meta["outputs"], "label"))
+    return pd.concat([ids, prediction_table(own.first, meta), labels], axis=1)

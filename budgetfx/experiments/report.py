@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from budgetfx.errors import ResultError
+from budgetfx.core.errors import ResultError
+from budgetfx.display.view import View
+from budgetfx.experiments.stored import load
 from budgetfx.results import hdf5
 from budgetfx.results.export import to_csv
 from budgetfx.results.folder import replace_files
 from budgetfx.results.merge import merge
-from budgetfx.results.report import render
 from budgetfx.results.result import Result
-from budgetfx.results.store import MERGED, RESULTS, load, require_room
+from budgetfx.results.store import MERGED, RESULTS, require_room
+
+VIEW = View(main_file=None, terminal=("runs",), page=("runs",), plots="sweep_plots")
 
 
 def report(run: str | Path, *, out: str | Path | None = None) -> Result:
@@ -21,8 +25,8 @@ def report(run: str | Path, *, out: str | Path | None = None) -> Result:
     target = source if out is None else Path(out).expanduser()
     if (source / RESULTS).exists():
         single = load(source)
-        merged = merge({source.resolve().name: single})
-        _write(merged, render(single), source, target)
+        merged = replace(merge({source.resolve().name: single}), view=VIEW)
+        _write(merged, (single.view or VIEW).files(single), source, target)
         return merged
     folders = sorted(path.parent for path in source.glob(f"*/{RESULTS}"))
     folders = [folder for folder in folders if not folder.name.startswith(".")]
@@ -43,8 +47,8 @@ def report_sweep(
             faults.append(str(error))
     if not runs:
         raise ResultError(faults[0])
-    merged = merge(runs, [*notes, *(f"Left out: {fault}" for fault in faults)])
-    page = render(merged, Path(os.path.relpath(source, target)).as_posix())
+    merged = replace(merge(runs, [*notes, *(f"Left out: {fault}" for fault in faults)]), view=VIEW)
+    page = VIEW.files(merged, Path(os.path.relpath(source, target)).as_posix())
     _write(merged, page, source, target)
     return merged
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from budgetfx.problem import Array
+from budgetfx.core.arrays import Array
 
 Gamma = Callable[[float], Array]  # shape -> draws of a Gamma variable of rate 1
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from budgetfx.errors import DataError
+from budgetfx.core.arrays import Array
+from budgetfx.core.errors import DataError
 from budgetfx.kernels.inputs import Beliefs, Samples
-from budgetfx.problem import Array
 
 
 def plain(values: Any) -> Array:

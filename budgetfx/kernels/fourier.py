@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from budgetfx.core.arrays import Array
 from budgetfx.kernels.catalog import follows_by_halving
 from budgetfx.kernels.inputs import BLOCK_ITEMS, Beliefs, Samples
-from budgetfx.problem import Array
 
 TILE = 2**17  # phases at a time
 

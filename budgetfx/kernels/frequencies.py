@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from budgetfx.core.arrays import Array
 from budgetfx.kernels.catalog import RADIAL
-from budgetfx.problem import Array
 
 SOBOL_DIMENSIONS = 12  # `make feature-error` shows where orthogonal directions overtake it
 

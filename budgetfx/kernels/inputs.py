@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from budgetfx.problem import Array, Bags
+from budgetfx.core.arrays import Array
+from budgetfx.core.problem import Bags
 
 BLOCK_ITEMS = 256  # rows of a tile, which must stay in cache
 SCALING_ITEMS = 200_000
@@ -14,6 +15,11 @@ SCALING_ITEMS = 200_000
 def ranks(sizes: Array) -> Array:
     """Return 0 .. size - 1 for each size in turn."""
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def with_contexts(items: Array, contexts: Array, count: int) -> Array:
+    """Where there are several contexts, an item's own is one more feature."""
+    return np.hstack([items, contexts[:, None] == np.arange(count)]) if count > 1 else items
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,10 @@ class Samples:
 
     @classmethod
     def pooled(cls, bags: Bags) -> "Samples":
-        """Pool each bag's contexts. Where there are several, an item's context is a feature."""
+        """Pool each bag's contexts."""
         items, (count, contexts) = bags.items, bags.sizes.shape
-        if contexts > 1:
-            context = np.repeat(np.tile(np.arange(contexts), count), bags.sizes.ravel())
-            items = np.hstack([items, context[:, None] == np.arange(contexts)])
+        context = np.repeat(np.tile(np.arange(contexts), count), bags.sizes.ravel())
+        items = with_contexts(items, context, contexts)
         return cls.of(items, bags.sizes.sum(axis=1))
 
     def __len__(self) -> int:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from budgetfx.core.arrays import Array
 from budgetfx.kernels.catalog import POLYNOMIAL, RADIAL, follows_by_halving
 from budgetfx.kernels.inputs import Samples
-from budgetfx.problem import Array
 
 TILE = {"cpu": 2**18, "cuda": 2**23}  # pairs of items at a time
 PANEL = 2**15  # items whose partial sums are held before they are pooled into bags

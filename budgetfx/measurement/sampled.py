@@ -1,18 +1,54 @@
 """Items really drawn from bags, and the sums of a statistic over them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
-from budgetfx.errors import LimitError
-from budgetfx.problem import Array, BagGenerator, Bags, Context, Draws
+from budgetfx.core.arrays import Array
+from budgetfx.core.errors import LimitError
+from budgetfx.core.problem import Bags, BagSplit, Context, Draws
 
 Statistic = Callable[[Array, Array], Array]  # items x features, their contexts -> items x width
 
 MAX_GENERATED = 5_000  # items per context and bag
-SHUFFLED_ITEMS = 4_000_000
-CHUNK_VALUES = 2_000_000
-SPARE_BYTES = 100_000_000
+SHUFFLED_ITEMS = 4_000_000  # in all the shuffles that are held at once
+CHUNK_VALUES = 2_000_000  # of the statistic, computed at a time
+SPARE_BYTES = 100_000_000  # for sums that no plan has asked for yet
+
+
+@dataclass(frozen=True)
+class SampledItems:
+    """The measurement of bags: a unit is an item, drawn without replacement."""
+
+    divisible: ClassVar[bool] = False
+    reach: ClassVar[float] = 4**2  # every item has to be drawn
+    assumed_noise: ClassVar[None] = None
+    contexts: tuple[Context, ...]
+    item_shape: tuple[int, ...] = (-1,)  # items are held flat; an image is channels x side x side
+
+    def wanted(self, units: Array) -> Array:
+        """The items that a plan asks for: its units, and all there are where they come free."""
+        return np.where([context.free for context in self.contexts], np.inf, units)
+
+    def quieter(self, factor: float) -> "SampledItems":
+        return self
+
+    def observed(self, units: Array) -> dict[str, bool]:
+        return {c.name: bool(n) for c, n in zip(self.contexts, self.wanted(units), strict=True)}
+
+    def describe(self, split: BagSplit) -> dict[str, Any]:
+        """How many items each context has in a bag, which is all that a plan can draw."""
+        if not isinstance(split, Bags):
+            return {}
+        return {
+            "column": [context.name for context in self.contexts],
+            "fewest_items": split.sizes.min(axis=0),
+            "median_items": np.median(split.sizes, axis=0),
+            "most_items": split.sizes.max(axis=0),
+            "bags_without": (split.sizes == 0).mean(axis=0),
+        }
 
 
 class StoredDraws:
@@ -38,7 +74,7 @@ class StoredDraws:
         return self.bags.items[self._orders[self._shuffle, place]]
 
 
-def draw(split: Bags | BagGenerator, rows: int, seed: int, *, every_bag: bool = True) -> Draws:
+def draw(split: BagSplit, rows: int, seed: int, *, every_bag: bool = True) -> Draws:
     """Return about `rows` bags, or all stored ones where they are more and `every_bag` is set."""
     if not isinstance(split, Bags):
         return split.draw(rows, seed)
@@ -48,9 +84,12 @@ def draw(split: Bags | BagGenerator, rows: int, seed: int, *, every_bag: bool = 
     return StoredDraws(split, -(-rows // len(split.sizes)), rng)
 
 
-def wanted_items(contexts: Sequence[Context], units: Array) -> Array:
-    """The items that a plan asks for: its units, and all there are where they come free."""
-    return np.where([context.free for context in contexts], np.inf, units)
+def some_bags(split: BagSplit, rows: int, depth: int, seed: int) -> Bags:
+    """Return at most `rows` different bags; generated ones hold `depth` items of each context."""
+    if isinstance(split, Bags):
+        return split.take(np.sort(np.random.default_rng(seed).permutation(len(split.ids))[:rows]))
+    pool = Pool(split.draw(rows, seed), depth)
+    return Bags(pool.items[pool.held], pool.held.sum(axis=2), pool.targets, np.arange(rows))
 
 
 def short_fraction(draws: Draws, wanted: Array) -> float:

@@ -11,19 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from budgetfx.errors import DataError, ResultError, SettingError
+from budgetfx.core.arrays import Array
+from budgetfx.core.checks import require_positive
+from budgetfx.core.errors import DataError, ResultError, SettingError
 from budgetfx.kernels.inputs import Beliefs
-from budgetfx.models import kernel_storage
-from budgetfx.models.kernel_embedding import Embedding
-from budgetfx.models.kernel_regressor import FeatureMap
-from budgetfx.models.kernel_search import Outer
-from budgetfx.models.kernel_settings import MAX_FEATURES, Fourier
+from budgetfx.online.bayesian_linear import BayesianLinear
 from budgetfx.online.messages import Beta, Gaussian, Message, as_message
-from budgetfx.online.posterior import Posterior
-from budgetfx.problem import Array
-from budgetfx.settings import require_positive
+from budgetfx.regression.embedding import Embedding
+from budgetfx.regression.regressor import FeatureMap
+from budgetfx.regression.search import Outer
+from budgetfx.regression.settings import MAX_FEATURES, FourierFeatures
+from budgetfx.regression.storage import as_plain, feature_map
 
-FORMAT_VERSION = 1
+KJIT_FORMAT = 1
 # A model whose weights are all pinned down is sure of everything, right or wrong. So at FULL it is
 # refitted with enough features to be ROOMY, and if it can have no more it stops learning.
 FULL, ROOMY = 0.6, 0.45
@@ -51,8 +51,8 @@ class Settings:
                 "would answer everything."
             )
 
-    def model(self) -> Fourier:
-        return Fourier(
+    def model(self) -> FourierFeatures:
+        return FourierFeatures(
             features=self.features,
             outer_features=self.outer_features,
             width=self.width,
@@ -76,7 +76,7 @@ class KJIT:
         self._base: Any = None  # what answers are measured from, if no input will do
         self._answers: list[Array] = []  # moments and then the encoded answer, a row a query
         self._features: FeatureMap | None = None
-        self._posterior: Posterior | None = None
+        self._posterior: BayesianLinear | None = None
 
     def __call__(self, *incoming: Any) -> Message:
         """Return the variable's new belief."""
@@ -147,7 +147,7 @@ class KJIT:
         )
         self._features = FeatureMap(embedding, settings.width, outer, outer_frequencies=frequencies)
         design = self._features.design(beliefs).values
-        self._posterior = Posterior.fit(design, rows[:, -2:], settings.noise)
+        self._posterior = BayesianLinear.fit(design, rows[:, -2:], settings.noise)
         if self._posterior.used > ROOMY and 2 * count <= MAX_FEATURES:
             self._refit(2 * count)
 
@@ -155,13 +155,13 @@ class KJIT:
         """Write all but the oracle as plain arrays; a failed save leaves an older file whole."""
         path, arrays = Path(path).expanduser(), {"answers": np.array(self._answers)}
         about = {
-            "format_version": FORMAT_VERSION,
+            "format_version": KJIT_FORMAT,
             "settings": asdict(self.settings),
             "progress": [self.calls, self.queries, self.log_variance, self._shape],
             "base": self._base and asdict(self._base),
         }
         if self._posterior is not None:
-            about["features"], feature_arrays = kernel_storage.flatten(self._features)
+            about["features"], feature_arrays = as_plain(self._features)
             arrays |= feature_arrays
             arrays |= {"weights": self._posterior.weights, "covariance": self._posterior.covariance}
         partial = path.with_name(f".{path.name}.{os.getpid()}")
@@ -185,7 +185,7 @@ class KJIT:
             with np.load(Path(path).expanduser(), allow_pickle=False) as file:
                 arrays = dict(file)
             about = json.loads(str(arrays.pop("about")))
-            if about["format_version"] > FORMAT_VERSION:
+            if about["format_version"] > KJIT_FORMAT:
                 raise ResultError(f"{path} is from a newer budgetfx; upgrade this one.")
             learner = cls(oracle, **about["settings"])
             learner.calls, learner.queries, learner.log_variance, learner._shape = about["progress"]
@@ -193,8 +193,8 @@ class KJIT:
             learner._answers = list(arrays.pop("answers"))
             if "features" in about:
                 weights, covariance = arrays.pop("weights"), arrays.pop("covariance")
-                learner._posterior = Posterior(weights, covariance, learner.settings.noise)
-                learner._features = kernel_storage.feature_map(about["features"] | arrays)
+                learner._posterior = BayesianLinear(weights, covariance, learner.settings.noise)
+                learner._features = feature_map(about["features"] | arrays)
         except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise ResultError(f"{path} is missing, damaged, or not from KJIT.save.") from error
         return learner

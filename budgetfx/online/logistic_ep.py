@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from budgetfx.core.arrays import Array
 from budgetfx.online.messages import Beta, Gaussian
-from budgetfx.problem import Array
 
 OBSERVED = (Beta(1, 2), Beta(2, 1))  # what a label of 0 or 1 tells its probability
 

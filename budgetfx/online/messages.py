@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from budgetfx.errors import DataError
+from budgetfx.core.errors import DataError
 
 FLATTEST = 1e-6  # the least that a message may add, as a share of what the variable had
 LOG_LIMIT = 50.0

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.special import log_ndtr
 
+from budgetfx.core.arrays import Array
 from budgetfx.online.messages import Beta, Gaussian
-from budgetfx.problem import Array
 
 
 def skill_update(winner: Gaussian, loser: Gaussian, beta: float = 25 / 6) -> Gaussian:

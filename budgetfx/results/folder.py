@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from budgetfx.errors import ResultError
+from budgetfx.core.errors import ResultError
 
 STAGING_PREFIX = ".partial-"
 

@@ -13,12 +13,13 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from budgetfx.errors import ResultError
-from budgetfx.problem import Array
+from budgetfx.core.arrays import Array
+from budgetfx.core.errors import ResultError
+from budgetfx.core.saved import SavedModel
 from budgetfx.results.export import to_json
-from budgetfx.results.result import Result, SavedModel
+from budgetfx.results.migrations import FORMAT_VERSION, migrated
+from budgetfx.results.result import Result
 
-FORMAT_VERSION = 1
 LIBRARIES = ("numpy", "scipy", "pandas", "torch", "sklearn", "optuna", "h5py")
 
 
@@ -70,6 +71,7 @@ def _decode(file: h5py.File, with_model: bool) -> Result:
     if with_model and "model" in file:
         saved = _read_json(file, "model/about")
         model = SavedModel(saved["kind"], saved["meta"], _read_arrays(file["model/arrays"]))
+        model = migrated(model, int(file.attrs["format_version"]))
     tables = file["tables"]
     return Result(
         verb=about["verb"],

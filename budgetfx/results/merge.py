@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from budgetfx.core.nesting import dotted
 from budgetfx.results.result import Result
-from budgetfx.results.store import flatten
 
 # The tables that are stacked across runs; the others can be as long as the data.
 STACKED = ("plan", "compare", "match", "frontier")
@@ -52,7 +52,7 @@ def merge(runs: Mapping[str, Result], notes: Sequence[str] = ()) -> Result:
 
 
 def _settings(run: Result) -> dict[str, Any]:
-    flat = {"verb": run.verb, "version": run.version, **flatten(run.config)}
+    flat = {"verb": run.verb, "version": run.version, **dotted(run.config)}
     return {key: _scalar(value) for key, value in flat.items()}
 
 

@@ -1,21 +1,20 @@
 """The outcome of any verb, in memory."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
 from budgetfx import __version__
-from budgetfx.problem import Array
+from budgetfx.core.saved import SavedModel
 
 
-@dataclass(frozen=True)
-class SavedModel:
-    """A fitted model with its preprocessing, as plain data."""
+class Shows(Protocol):
+    """How a verb's result is shown."""
 
-    kind: str
-    meta: dict[str, Any]  # JSON
-    arrays: dict[str, Array]
+    def text(self, result: "Result") -> str: ...
+
+    def files(self, result: "Result") -> dict[str, bytes]: ...
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -30,6 +29,7 @@ class Result:
     config: dict[str, Any] = field(default_factory=dict)
     data_hash: str = ""
     version: str = __version__  # of the budgetfx that computed it
+    view: Shows | None = field(default=None, compare=False)
 
     @property
     def plan(self) -> pd.DataFrame:
@@ -39,6 +39,4 @@ class Result:
         return self.tables["plan"]
 
     def __repr__(self) -> str:
-        from budgetfx.results.describe import describe
-
-        return describe(self)
+        return self.view.text(self) if self.view else f"Result of {self.verb}: {self.summary}"

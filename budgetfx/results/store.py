@@ -10,7 +10,8 @@ from typing import Any
 from filelock import FileLock
 
 from budgetfx import __version__
-from budgetfx.errors import ResultError
+from budgetfx.core.errors import ResultError
+from budgetfx.core.nesting import dotted
 from budgetfx.results import hdf5
 from budgetfx.results.export import to_csv, to_json, to_strict_json
 from budgetfx.results.folder import STAGING_PREFIX, require_writable, staged
@@ -25,11 +26,16 @@ LOCK = ".lock"
 
 def job_key(verb: str, config: dict[str, Any], data_hash: str, version: str = __version__) -> str:
     """Return a name that is equal for two jobs only if they are the same job."""
-    identity = to_json([verb, config, data_hash, version], sort_keys=True)
+    identity = to_json(_canonical([verb, config, data_hash, version]), sort_keys=True)
     return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
-def load(folder: str | Path) -> Result:
+def _canonical(config: Any) -> Any:
+    """A budget of 20 is one of 20.0."""
+    return json.loads(to_json(config), parse_int=float)
+
+
+def read_run(folder: str | Path) -> Result:
     """Read a finished run or a merged sweep, given its folder or its .h5 file."""
     return hdf5.read(locate(folder))
 
@@ -50,17 +56,17 @@ def find_finished(
     """Return this job's finished run in `folder`, or None if there is none. Refuse any other."""
     if not (folder / RESULTS).exists():
         return None
-    stored = load(folder)
-    then, now = flatten(stored.config), flatten(config)
+    stored = read_run(folder)
+    then, now = dotted(_canonical(stored.config)), dotted(_canonical(config))
     changed = [key for key in now | then if to_json(then.get(key)) != to_json(now.get(key))]
     if stored.verb != verb:
         raise _taken(folder, f"of `{stored.verb}`")
-    if changed:
-        raise _taken(folder, f"with another {changed[0]} ({then.get(changed[0])})")
-    if stored.data_hash != data_hash:
-        raise _taken(folder, "on other data")
     if stored.version != version:
         raise _taken(folder, f"from budgetfx {stored.version}")
+    if changed:
+        raise _taken(folder, f"with another {changed[0]} ({dotted(stored.config).get(changed[0])})")
+    if stored.data_hash != data_hash:
+        raise _taken(folder, "on other data")
     return stored
 
 
@@ -78,14 +84,12 @@ def save(result: Result, folder: str | Path) -> None:
 
     If the same result is there already it is left as it is; any other is refused.
     """
-    from budgetfx.results.report import render
-
     folder = Path(folder).expanduser()
     if _is_saved(result, folder):
         return
     require_writable(folder)
     files = {f"{name}.csv": to_csv(table) for name, table in result.tables.items()}
-    files |= render(result)
+    files |= result.view.files(result) if result.view else {}
     summary = {**result.summary, "notes": result.notes, "budgetfx": result.version}
     # The summary goes first, because its list tells what a killed run left from a user's files.
     files = {SUMMARY: to_strict_json({**summary, "files": [SUMMARY, *files]}), **files}
@@ -140,12 +144,3 @@ def _taken(folder: Path, difference: str) -> ResultError:
         f"{folder} holds a finished run {difference}, which is never overwritten; "
         "choose another out."
     )
-
-
-def flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return nested settings under their dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        nested = isinstance(value, dict)
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat

@@ -1,1 +1,21 @@
-name: table
+# Your own log: a column a sensor, a long log, or a folder with a file a site.
+_target_: budgetfx.Table
+path: null  # the file
+target: null  # the column to predict, or several
+reconstruct: false  # predict every input, in place of a target
+noise: 1.0  # variance of one unit over the column's, where contexts.csv gives none
+split: blocks  # or chronological, or random
+time: null  # the time column, or its parts; rows are sorted by it
+site: null  # in a long log, the column that names the site
+value: null  # in a long log, the readings; by default every numeric column
+interval: null  # average the readings over steps such as 1h
+task: auto  # regression, or classification for classes coded as numbers
+contexts: null  # contexts.csv: costs, noise and bounds
+ignore: null  # columns that are not inputs
+keep: null  # columns that are inputs, though they look like ids, dates or constants
+missing: null  # codes for no value, as in [-200,ERR]
+not_missing: null  # readings that only look like such codes
+header: null  # false names the columns column1, column2, ...
+sheet: null  # a workbook's sheet, or an HDF5 group
+decimal: null  # point or comma, where the file does not show which
+encoding: null  # if not UTF-8, UTF-16 or Windows-1252

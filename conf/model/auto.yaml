@@ -1,1 +1,2 @@
-name: auto
+# Chosen by the kind and size of the data.
+_target_: null

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from budgetfx import MLP, Budget, Linear, train
-from budgetfx.errors import InfeasibleError
-from scripts.simulated import LinearWorld, sensors, table
+from budgetfx.core.errors import InfeasibleError
+from tests.simulated.worlds import LinearWorld, sensors, table
 
 
 def run(dataset, model=Linear(), **budget):

@@ -2,8 +2,8 @@ import pytest
 
 from budgetfx import Budget, Fourier, RotationalDigits, SetNetwork, Table, train
 from budgetfx.experiments.study import Study
-from budgetfx.training.learner import Setup
-from scripts.simulated import bag_problem, hidden_effects, spread_bags
+from budgetfx.learners.setup import Setup
+from tests.simulated.worlds import bag_problem, hidden_effects, spread_bags
 
 
 @pytest.mark.parametrize("units", ["whole", "continuous"])

@@ -6,9 +6,9 @@ import pytest
 from scipy.optimize import minimize
 
 from budgetfx import Budget, Linear, train
-from budgetfx.allocation import optimum
-from budgetfx.problem import Context
-from scripts.simulated import LinearWorld, sensors, table
+from budgetfx.allocation.solvers import optimum
+from budgetfx.core.problem import Context
+from tests.simulated.worlds import LinearWorld, sensors, table
 
 
 def units_for(dataset, total, units="whole", method="gradient"):

@@ -7,9 +7,9 @@ import pytest
 
 from budgetfx import Budget, BudgetfxError, Fourier, Linear, train
 from budgetfx.experiments.study import Study
-from budgetfx.training.learner import Setup
-from scripts.priced import PricedWorld
-from scripts.simulated import bag_problem, sensors, spread_bags, table
+from budgetfx.learners.setup import Setup
+from tests.simulated.priced import PricedWorld
+from tests.simulated.worlds import bag_problem, sensors, spread_bags, table
 
 
 def study_in(world):

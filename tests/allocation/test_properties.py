@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from budgetfx import MLP, Budget, Fourier, Linear, Optimizer, SetNetwork
+from budgetfx.core.problem import Context
 from budgetfx.experiments.study import Study
-from budgetfx.problem import Context
-from budgetfx.training.learner import Setup
-from scripts.simulated import Given, LinearWorld, bag_problem, spread_bags, table
+from budgetfx.learners.setup import Setup
+from budgetfx.measurement.sampled import SampledItems
+from tests.simulated.worlds import Given, LinearWorld, bag_problem, spread_bags, table
 
 
 def random_case(seed):
@@ -105,7 +106,9 @@ def test_plans_for_bags_are_feasible_and_leave_no_useful_money(model, seed):
         Context(name=f"c{i}", **{name: values[i] for name, values in fields.items()})
         for i in range(4)
     )
-    problem = replace(bag_problem(spread_bags(40, seed)).problem, contexts=contexts)
+    problem = replace(
+        bag_problem(spread_bags(40, seed)).problem, measurement=SampledItems(contexts)
+    )
     study = study_of(Given(problem), 13.2, "whole", model)
     for method in ("gradient", "uniform", "l2", "paper", "bayesopt"):
         check(study, method, 13.2, fields)
@@ -116,7 +119,9 @@ def test_a_free_context_of_bags_gives_all_its_items_and_gets_no_money():
     contexts = [
         replace(one, variance=(0,)) if one.name == "c2" else one for one in problem.contexts
     ]
-    study = study_of(Given(replace(problem, contexts=tuple(contexts))), 3, "whole", Fourier())
+    study = study_of(
+        Given(replace(problem, measurement=SampledItems(tuple(contexts)))), 3, "whole", Fourier()
+    )
     outcome = study.run(["gradient"])["gradient"]
     assert outcome.plan.units[2] == 0
     assert (

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from budgetfx.allocation.rounding import buy, spread
-from budgetfx.plan import Market
-from scripts.simulated import sensors
+from budgetfx.allocation.solvers.rounding import buy, spread
+from budgetfx.core.plan import Market
+from tests.simulated.worlds import sensors
 
 
 def test_largest_remainder():

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from budgetfx.data.bags import BagTable
-from budgetfx.data.table import Table
+from budgetfx.datasets.bags import BagTable
+from budgetfx.datasets.table import Table
 from budgetfx.experiments.contexts import contexts
 from budgetfx.results.store import save
 
@@ -20,7 +20,7 @@ def test_the_written_file_reads_back_to_the_same_problem(table, tmp_path):
     save(contexts(table), tmp_path / "run")
     problem = replace(table, contexts=tmp_path / "run" / "contexts.csv").load(0)
     assert problem.contexts == table.load(0).contexts
-    assert problem.assumed_noise == 1
+    assert problem.measurement.assumed_noise == 1
 
 
 def test_only_edited_variances_stop_being_assumed(table):

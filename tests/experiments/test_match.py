@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import brentq
 
 from budgetfx import Budget, Fourier, Linear, Match, SensorField, match, train
-from scripts.simulated import Given, LinearWorld, bag_problem, spread_bags
+from tests.simulated.worlds import Given, LinearWorld, bag_problem, spread_bags
 
 CONTINUOUS = {"model": Linear(), "budget": Budget(units="continuous")}
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from budgetfx import MLP, BagTable, Fourier, Linear, SetNetwork, Table, predict, save, train
-from scripts.simulated import hidden_effects, long_table, spread_bags
+from tests.simulated.worlds import hidden_effects, long_table, spread_bags
 
 
 def log(rows, seed):

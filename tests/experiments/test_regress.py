@@ -5,21 +5,23 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from budgetfx.data.aerosol import Aerosol
-from budgetfx.data.bags import BagTable
-from budgetfx.data.entropy import Entropy
-from budgetfx.data.gaussians import Gaussians
-from budgetfx.data.sensor_field import SensorField
-from budgetfx.errors import DataError, SettingError
-from budgetfx.experiments import regress_folds
+import budgetfx as bfx
+from budgetfx.core.errors import DataError, SettingError
+from budgetfx.datasets.aerosol import Aerosol
+from budgetfx.datasets.bags import BagTable
+from budgetfx.datasets.entropy import Entropy
+from budgetfx.datasets.gaussians import Gaussians
+from budgetfx.datasets.sensor_field import SensorField
+from budgetfx.display import regress_plots
 from budgetfx.experiments.predict import predict
 from budgetfx.experiments.regress import regress
-from budgetfx.experiments.regress_folds import Task, deal, kernel_method
 from budgetfx.kernels.inputs import Samples
-from budgetfx.models.kernel_settings import Fourier, Regress, SetKernel
-from budgetfx.results import regress_plots
+from budgetfx.learners.fourier import Fourier
+from budgetfx.learners.mlp import MLP
+from budgetfx.regression import folds as regress_folds
+from budgetfx.regression.folds import Task, deal, kernel_method
+from budgetfx.regression.settings import Regress, SetKernel
 from budgetfx.results.store import save
-from budgetfx.settings import MLP
 
 QUICK = Regress(repeats=1, sizes=False)
 
@@ -141,7 +143,7 @@ def test_the_aerosol_protocol_on_a_simulated_file(tmp_path):
     assert len(scores) == 50
     assert result.summary["protocol_mean"] == pytest.approx(scores.mean())
     assert 1 < scores.mean() < 5  # the mean label gives 16, and the mean pixel 1.3
-    assert len(result.model.meta["reading"]["features"]) == 16
+    assert len(result.model.meta["reader"]["features"]) == 16
     np.testing.assert_allclose(
         predict(result, path).tables["predictions"]["prediction"], depth, atol=0.06
     )
@@ -180,9 +182,9 @@ def test_gaussians_from_a_file(tmp_path):
         Gaussians(path, target=["y", "new_mean"]), model=Fourier(features=64), regress=QUICK
     )
     assert result.summary["rmse"] < 0.01
-    assert result.model.meta["reading"]["columns"] == ["x_mean", "x_var"]
+    assert result.model.meta["reader"]["columns"] == ["x_mean", "x_var"]
     assert 4 not in set(result.tables["predictions"]["row"])
-    assert len(regress_plots.figures(result)) == 2
+    assert len(regress_plots.figures(result)) == 3
     save(result, tmp_path / "run")
     new = belief_table(10, seed=1)
     new.loc[2] = [0.0, np.nan, np.nan]
@@ -211,4 +213,4 @@ def test_datasets_and_models_of_other_verbs_are_refused():
     with pytest.raises(SettingError, match="model=set_kernel"):
         regress(Entropy(items=2), model=MLP())
     with pytest.raises(SettingError, match="budgetfx regress"):
-        Entropy().load(0)
+        bfx.train(Entropy())

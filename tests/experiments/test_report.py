@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import budgetfx
-from budgetfx.errors import ResultError
+from budgetfx.core.errors import ResultError
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from budgetfx import MLP, Budget, Compare, Fourier, Linear, SensorField, Tao, compare, train
-from budgetfx.errors import InfeasibleError, SettingError
-from scripts.simulated import Given, LinearWorld, bag_problem, spread_bags
+from budgetfx.core.errors import InfeasibleError, SettingError
+from tests.simulated.worlds import Given, LinearWorld, bag_problem, spread_bags
 
 
 @pytest.mark.parametrize("model", [Linear(), MLP(), Fourier()], ids=repr)

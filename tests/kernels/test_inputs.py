@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch import distributions
 
-from budgetfx.errors import DataError
+from budgetfx.core.errors import DataError
+from budgetfx.core.problem import Bags
 from budgetfx.kernels.distributions import moment_matched, sampled
 from budgetfx.kernels.inputs import Samples
-from budgetfx.problem import Bags
 
 
 def test_thinning_draws_evenly_without_replacement_from_each_bag():

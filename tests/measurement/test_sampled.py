@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from budgetfx.core.problem import Bags
 from budgetfx.measurement import sampled
 from budgetfx.measurement.sampled import Sampler, draw, observe_collected, short_fraction
-from budgetfx.problem import Bags
 
 SIZES = np.array([[6, 0], [2, 3]])
 BAGS = Bags(np.arange(11.0)[:, None], SIZES, np.zeros((2, 1)), np.array(["a", "b"]))

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import distributions
 
-from budgetfx.errors import DataError, ResultError, SettingError
+from budgetfx.core.errors import DataError, ResultError, SettingError
 from budgetfx.online import kjit
+from budgetfx.online.bayesian_linear import BayesianLinear
 from budgetfx.online.kjit import KJIT
 from budgetfx.online.messages import Beta, Gaussian
 from budgetfx.online.oracles import logistic_by_quadrature, skill_update
-from budgetfx.online.posterior import Posterior
 
 SMALL = {"first_batch": 60, "features": 100, "outer_features": 200}
 
@@ -34,7 +34,7 @@ def trained(oracle=logistic_by_quadrature, count=400, **settings):
 def test_rank_one_updates_equal_a_batch_fit():
     rng = np.random.default_rng(0)
     features, targets = rng.normal(size=(80, 30)) / 5, rng.normal(size=(80, 2))
-    online = Posterior.fit(features[:10], targets[:10], 1e-4)
+    online = BayesianLinear.fit(features[:10], targets[:10], 1e-4)
     for row in range(10, 80):
         online.update(features[row], targets[row])
     covariance = np.linalg.inv(np.eye(30) + features.T @ features / 1e-4)

@@ -3,9 +3,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from budgetfx.errors import ResultError
+from budgetfx.core.errors import ResultError
+from budgetfx.core.saved import SavedModel
 from budgetfx.results import hdf5
-from budgetfx.results.result import SavedModel
 
 
 def written(result, folder):
@@ -47,7 +47,7 @@ def test_model_comes_back_as_plain_arrays(make_result, tmp_path):
 
 def test_plain_h5py_can_read_a_table(make_result, tmp_path):
     with h5py.File(written(make_result(), tmp_path)) as file:
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
         assert list(file["tables/plan/context"].asstr()) == ["north", "south"]
         assert list(file["tables/plan/units"]) == [1, 2]
 
@@ -55,8 +55,8 @@ def test_plain_h5py_can_read_a_table(make_result, tmp_path):
 def test_newer_format_asks_for_an_upgrade(make_result, tmp_path):
     path = written(make_result(), tmp_path)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(ResultError, match=r"format 2, from a newer budgetfx.*upgrade"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(ResultError, match=r"format 3, from a newer budgetfx.*upgrade"):
         hdf5.read(path)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from budgetfx.results import sweep_plots
+from budgetfx.display import sweep_plots
 from budgetfx.results.merge import merge
 
 

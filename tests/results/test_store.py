@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from budgetfx.errors import ResultError
-from budgetfx.results.store import load, save
+from budgetfx.core.errors import ResultError
+from budgetfx.experiments.stored import load
+from budgetfx.results.store import save
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 FILES = {"plan.csv", "report.html", "results.h5", "summary.json"}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import budgetfx as bfx
-from budgetfx.cli import main
+from budgetfx.cli.main import main
 from budgetfx.online.oracles import logistic_by_quadrature
 
 HERE = Path(__file__).with_name("format_1")

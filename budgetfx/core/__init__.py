@@ -1,0 +1,1 @@
+"""The nouns that everything else shares: problems, plans, losses and errors."""

@@ -1,0 +1,32 @@
+"""Where the arithmetic runs."""
+
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from budgetfx.core.checks import require_device
+from budgetfx.core.errors import SettingError
+
+_pools = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> Any:
+    """NumPy and SciPy each bring a BLAS, whose idle threads spin.
+
+    Code that alternates between the two on modest matrices runs several times faster on one each.
+    """
+    import scipy.linalg  # noqa: F401  (a pool is found only once its library is loaded)
+
+    return _pools().limit(limits=1, user_api="blas")
+
+
+def pick_device(name: str) -> str:
+    import torch
+
+    require_device(name)
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        raise SettingError(f"device={name}, but PyTorch finds no CUDA device. Use device=cpu.")
+    return name

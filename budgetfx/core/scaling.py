@@ -1,0 +1,63 @@
+"""Centring and scaling, fitted on training data and saved with the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgetfx.core.arrays import Array
+from budgetfx.core.losses import Loss
+
+
+@dataclass(frozen=True)
+class Scaling:
+    centre: Array
+    scale: Array
+
+    @classmethod
+    def of_columns(cls, values: Array) -> "Scaling":
+        """Unit variance for each column, over the rows where it was observed."""
+        holes = np.isnan(values)
+        count = np.maximum(len(values) - holes.sum(axis=0), 1)
+        centre = values.sum(axis=0, where=~holes, dtype=float) / count
+        deviations = values - centre
+        deviations[holes] = 0
+        return cls(centre, _nonzero(np.einsum("rc,rc->c", deviations, deviations) / count, centre))
+
+    @classmethod
+    def of_items(cls, items: Array) -> "Scaling":
+        """As for columns, but a feature that is almost always at rest stays within a few units."""
+        plain = cls.of_columns(items)
+        return cls(plain.centre, np.maximum(plain.scale, np.ptp(items, axis=0) / 8))
+
+    @classmethod
+    def of_targets(cls, targets: Array, loss: Loss) -> "Scaling":
+        """One scale for all targets, which keeps the loss proportional to the user's."""
+        centre = targets.mean(axis=0, dtype=float)
+        variance = np.ones(1) if loss.classes else targets.var(axis=0, dtype=float).mean()[None]
+        return cls(centre, _nonzero(variance, centre[:1]))
+
+    def of_outputs(self, loss: Loss) -> "Scaling":
+        """What takes a network's outputs to the user's: this scaling, or nothing for logits."""
+        return Scaling(np.zeros_like(self.centre), self.scale) if loss.classes else self
+
+    def apply(self, values: Array) -> Array:
+        """Standardise; a hole becomes the mean."""
+        scaled = values - self.centre
+        scaled /= self.scale
+        scaled[np.isnan(scaled)] = 0
+        return scaled
+
+    def undo(self, scaled: Array) -> Array:
+        return scaled * self.scale + self.centre
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return {f"{name}_centre": self.centre, f"{name}_scale": self.scale}
+
+    @classmethod
+    def restore(cls, arrays: dict[str, Array], name: str) -> "Scaling":
+        return cls(arrays[f"{name}_centre"], arrays[f"{name}_scale"])
+
+
+def _nonzero(variance: Array, centre: Array) -> Array:
+    deviation = np.sqrt(variance)
+    return np.where(deviation > 1e-14 * np.abs(centre), deviation, 1.0)

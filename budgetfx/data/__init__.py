@@ -1,1 +1,0 @@
-"""Files, downloads and generators that become problems."""

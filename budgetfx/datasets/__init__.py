@@ -1,0 +1,1 @@
+"""From settings to a problem: users' tables and bags, and the built-in data."""

@@ -1,0 +1,195 @@
+"""A user's own bags: a long table with one row an item."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from budgetfx.core.arrays import Array
+from budgetfx.core.checks import require_choice
+from budgetfx.core.errors import DataError, SettingError
+from budgetfx.core.losses import Loss
+from budgetfx.core.names import Names, counted, listed, quoted
+from budgetfx.core.problem import BagProblem, Bags, Context, Problem
+from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
+from budgetfx.files.cells import is_numeric
+from budgetfx.files.sources import describe
+from budgetfx.files.tables import fingerprint, open_table
+from budgetfx.kernels.inputs import Samples
+from budgetfx.measurement.sampled import SampledItems
+from budgetfx.prepare import items
+from budgetfx.prepare.bag_labels import bag_targets
+from budgetfx.prepare.bag_reader import BagReader
+from budgetfx.prepare.context_sheet import bag_contexts
+from budgetfx.prepare.splits import split_bags
+from budgetfx.prepare.targets import Targets
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledBags:
+    """Every labelled bag, unsplit."""
+
+    bags: Bags
+    contexts: tuple[Context, ...]
+    features: tuple[str, ...]
+    outputs: tuple[str, ...]
+    loss: Loss
+    notes: tuple[str, ...]
+    reader: BagReader
+
+    def for_regression(self) -> tuple[Samples, Array, pd.Series]:
+        return Samples.pooled(self.bags), self.bags.targets, pd.Series(self.bags.ids, name="bag")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BagTable(FileDataset):
+    """Your own bags: a row an item, with its bag, its context and its features."""
+
+    name: ClassVar[str] = "bags"
+    bag: ColumnNames = None  # the column that names each item's bag, or several
+    context: ColumnNames = None  # the column that names its stratum, or several to cross
+    labels: Any = None  # a second file, with the bag column and the target
+    aggregate: str | None = None  # mean, for a target that varies within a bag
+    features: ColumnNames = None  # by default every column that describes items
+    categorical: ColumnNames = None  # features whose numbers name categories
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.aggregate is not None:
+            require_choice("dataset.aggregate", self.aggregate, ("mean",))
+
+    def read(self) -> LabelledBags:
+        """Return all bags in the order of their ids. A hole takes the mean of its own bag."""
+        return self._read(None)[0]
+
+    def load(self, seed: int) -> BagProblem:
+        """Split the bags. A hole takes the mean of the training bags."""
+        data, counts = self._read(seed)
+        whole, ends = data.bags, np.cumsum(counts)[:-1]
+        item_ends = np.cumsum(whole.sizes.sum(axis=1))[ends - 1]
+        per_bag = (np.split(array, ends) for array in (whole.sizes, whole.targets, whole.ids))
+        train, validation, test = map(Bags, np.split(whole.items, item_ends), *per_bag)
+        return Problem(
+            measurement=SampledItems(data.contexts),
+            train=train,
+            validation=validation,
+            test=test,
+            outputs=data.outputs,
+            loss=data.loss,
+            notes=data.notes,
+            facts={"bags": sum(counts), "items": len(whole.items), "features": len(data.features)},
+            reader=data.reader,
+        )
+
+    def fingerprint(self) -> str:
+        return fingerprint(self._source(), self.labels, self.contexts)
+
+    def _read(self, seed: int | None) -> tuple[LabelledBags, list[int]]:
+        """With a seed, the bags come split by split, so that the splits need no copy."""
+        keys = listed(self.bag) + listed(self.context)
+        hints = self._hints(keys + listed(self.target), text=keys)
+        frame, notes, _ = opened = open_table(self._source(), hints)
+        if not listed(self.bag):
+            raise SettingError(f"Give dataset.bag, the column that names bags: {quoted(frame)}.")
+        names = Names(frame.columns)
+        bag_columns = names.find_all(self.bag, "dataset.bag")
+        context_columns = names.find_all(self.context, "dataset.context")
+        reader = BagReader(format=self._format(), bag=bag_columns, context=context_columns)
+        bags, ids, strata, found = placed = reader.placed(frame)
+        if unplaced := int(((bags < 0) | (strata < 0)).sum()):
+            notes.append(f"Left out for lack of a bag or context: {counted(unplaced, 'row')}.")
+        contexts = bag_contexts(found, self.contexts, notes)
+        reader = replace(reader, contexts=[c.name for c in contexts], logged_contexts=found)
+        strata = items.renumber(strata, [found.index(c.name) for c in contexts], len(found))
+        if not ((bags >= 0) & (strata >= 0)).any():
+            raise DataError("No row has both a bag and a context.")
+
+        targets, label_columns = self._targets(frame, bag_columns, bags, ids, notes)
+        held = np.bincount(bags[(bags >= 0) & (strata >= 0)], minlength=len(ids)) > 0
+        for lacking, what in ((~targets.known, "a label"), (targets.known & ~held, "items")):
+            if lacking.any():
+                some = quoted(np.array(ids)[lacking], 3)
+                notes.append(
+                    f"Left out for lack of {what}: {counted(lacking.sum(), 'bag')} ({some})."
+                )
+        usable = np.flatnonzero(targets.known & held)
+        parts = [usable] if seed is None else [usable[p] for p in split_bags(len(usable), seed)]
+        order = np.concatenate(parts)
+        bags = items.renumber(bags, order, len(ids))
+        ids = [ids[place] for place in order]
+        rows, sizes = reader.sorted_rows(placed._replace(bags=bags, ids=ids), "dataset.context")
+
+        barred = {*bag_columns, *context_columns, *label_columns}
+        frame = frame[self._feature_columns(frame, barred, bags, notes)]
+        codes, on_zeros = self._find_codes(dict(frame.items()))
+        reader = replace(reader, codes=codes, fill_from_own_bag=seed is None).settled_by(opened)
+        frame = reader.without_codes(frame, notes)
+        categorical = names.find_all(self.categorical, "dataset.categorical")
+        fitted = rows[: sizes[: len(parts[0])].sum()]
+        features = [items.fit_feature(frame[name], fitted, name in categorical) for name in frame]
+        reader = replace(reader, features=list(map(asdict, features)))
+        encoded = reader.encoded(frame, rows, bags, notes)
+        data = LabelledBags(
+            bags=Bags(encoded, sizes, targets.values[order], np.array(ids)),
+            contexts=contexts,
+            features=tuple(name for feature in features for name in feature.names),
+            outputs=targets.outputs,
+            loss=targets.loss,
+            notes=(*notes, *on_zeros, *targets.notes),
+            reader=reader,
+        )
+        return data, [len(part) for part in parts]
+
+    def _targets(
+        self, frame: pd.DataFrame, keys: list[str], bags: Array, ids: list[str], notes: list[str]
+    ) -> tuple[Targets, list[str]]:
+        """Return a row for each id, and the columns of `frame` that hold labels."""
+        source, wanted, where = frame, listed(self.target), "dataset.target"
+        if self.labels is not None:
+            where = describe(self.labels, "dataset.labels")
+            hints = replace(self._hints(keys + wanted, text=keys), header=None, sheet=None)
+            source, more, _ = open_table(self.labels, hints)
+            notes += more
+            keys = Names(source.columns).find_all(keys, where)
+            places, labelled = items.row_keys(source, keys, merge_spellings=False)
+            known = {name: place for place, name in enumerate(ids)}
+            if not known.keys() & labelled:
+                raise DataError(
+                    f"{where} labels none of the bags: it has {quoted(labelled, 3)}, and the "
+                    f"items have {quoted(ids, 3)}. Write the ids the same way in both."
+                )
+            bags = np.array([*(known.get(name, -1) for name in labelled), -1])[places]
+            if not wanted and source.shape[1] == len(keys) + 1:
+                wanted = list(source.columns.drop(keys))
+        if not wanted:
+            raise SettingError(f"Give dataset.target, one of {quoted(source.columns.drop(keys))}.")
+        columns = source[Names(source.columns).find_all(wanted, where)]
+
+        # A label is written once for each item, but is one observation.
+        once = {
+            name: pd.DataFrame({"bag": bags, "label": column}).drop_duplicates()["label"]
+            for name, column in columns.items()
+            if is_numeric(column) and self.task != "classification"
+        }
+        columns, more = self._find_codes(once)[0].clear(columns)
+        notes += more
+        targets = bag_targets(columns, bags, ids, self.task, self.aggregate is not None)
+        return targets, list(filter(None, map(Names(frame.columns).get, columns)))
+
+    def _feature_columns(
+        self, frame: pd.DataFrame, barred: set[str], bags: Array, notes: list[str]
+    ) -> list[str]:
+        names = Names(frame.columns)
+        chosen = names.find_all(self.features, "dataset.features")
+        keep = chosen + names.find_all(self.keep, "dataset.keep")
+        keep += names.find_all(self.categorical, "dataset.categorical")
+        if clash := [name for name in keep if name in barred]:
+            raise SettingError(f"Bag ids, contexts and labels are never features: {quoted(clash)}.")
+        barred = barred.union(names.find_all(self.ignore, "dataset.ignore"))
+        candidates = [name for name in chosen or frame if name not in barred]
+        columns, more = items.screen_features(frame, candidates, bags, keep)
+        if not columns:
+            raise DataError(" ".join(["No column is left to describe the items.", *more]))
+        notes += more
+        return columns

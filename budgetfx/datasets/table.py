@@ -1,0 +1,137 @@
+"""A user's own sensor log."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from budgetfx.core.checks import require_choice, require_positive
+from budgetfx.core.errors import DataError, SettingError
+from budgetfx.core.names import Names, fold, listed, quoted
+from budgetfx.core.problem import TableProblem
+from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
+from budgetfx.datasets.table_problem import Log, choose_inputs, table_problem
+from budgetfx.files.tables import fingerprint
+from budgetfx.prepare import long_logs
+from budgetfx.prepare.screening import named_as_time, screen_sensors
+from budgetfx.prepare.splits import SPLITS
+from budgetfx.prepare.table_reader import TableReader
+from budgetfx.prepare.times import in_time_order
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(FileDataset):
+    """Your own log: a column a sensor, a long log, or a folder with a file a site."""
+
+    name: ClassVar[str] = "table"
+    reconstruct: bool = False  # predict every input, in place of a target
+    noise: float = 1.0  # variance of one unit over the column's, where contexts.csv gives none
+    split: str = "blocks"  # or chronological, or random
+    time: ColumnNames = None  # the time column, or its parts; rows are sorted by it
+    site: str | None = None  # in a long log, the column that names the site
+    value: ColumnNames = None  # in a long log, the readings; by default every numeric column
+    interval: str | None = None  # average the readings over steps such as 1h
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("dataset", noise=self.noise)
+        require_choice("dataset.split", self.split, SPLITS)
+        if self.reconstruct and listed(self.target):
+            raise SettingError(
+                "dataset.reconstruct=true predicts every input; drop dataset.target."
+            )
+
+    def load(self, seed: int) -> TableProblem:
+        log = self._read()
+        if not (listed(self.target) or self.reconstruct):
+            raise SettingError(
+                f"Give dataset.target, one of {quoted(log.frame)}; or dataset.reconstruct=true."
+            )
+        names = Names(log.frame.columns)
+        targets = [self._find_target(name, names, log.frame) for name in listed(self.target)]
+        keep = names.find_all(self.keep, "dataset.keep")
+        log.entries, notes = choose_inputs(log, targets, self.contexts, keep)
+
+        # Numbers that name classes are not readings, so no code is looked for among them.
+        measured = [] if self.task == "classification" else targets
+        inputs = [entry.column for entry in log.entries]
+        codes, on_zeros = self._find_codes({name: log.frame[name] for name in inputs + measured})
+        log.reader, log.notes = replace(log.reader, codes=codes), log.notes + notes + on_zeros
+        log.frame = log.reader.cleaned(log.frame[list(dict.fromkeys(inputs + targets))], log.notes)
+        if self.contexts is None and (codes.stated or codes.found):
+            log.entries, notes = choose_inputs(log, targets, None, keep)  # codes alone may vary
+            log.notes += notes
+        targets = list(dict.fromkeys(targets))
+        return table_problem(log, targets, self.contexts, self.noise, self.split, seed, self.task)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self._source(), self.contexts)
+
+    def _read(self) -> Log:
+        settings = (self.target, self.time, self.site, self.value, self.ignore)
+        expect = [name for setting in settings for name in listed(setting)]
+        reader = TableReader(format=self._format(), interval=self.interval)
+        opened = reader.open(self._source(), self._hints(expect, text=listed(self.site)))
+        (frame, notes, _), reader = opened, reader.settled_by(opened)
+        if long_logs.FILE_SITE in frame or self.site is not None:
+            return self._widened(reader, frame, notes)
+        if self.value is not None:
+            raise SettingError("dataset.value is for long logs, which need dataset.site too.")
+        names = Names(frame.columns)
+        ignore = names.find_all(self.ignore, "dataset.ignore")
+        if self.time is not None or self.interval is not None:
+            reader = replace(reader, time=self._time_columns(frame))
+            frame = reader.arranged(frame, "dataset.time")[0].sort_index(kind="stable")
+        else:
+            frame, more = in_time_order(frame)
+            notes += more
+        return Log(frame=frame, notes=notes, ignore=ignore, reader=reader)
+
+    def _widened(self, reader: TableReader, frame: pd.DataFrame, notes: list[str]) -> Log:
+        names = Names(frame.columns)
+        site = names.find(self.site or long_logs.FILE_SITE, "dataset.site")
+        time = self._time_columns(frame)
+        values = names.find_all(self.value, "dataset.value")
+        if not values:
+            ignored = map(names.get, listed(self.ignore))
+            barred = {site, long_logs.FILE_SITE, *time, *ignored}
+            barred.update(long_logs.coordinate_columns(frame))
+            values, more = screen_sensors(frame, [name for name in frame if name not in barred])
+            notes += more
+        if not values:
+            raise DataError("The log has no column of readings. Name it with dataset.value.")
+        reader = replace(reader, time=time, site=site, values=values)
+        wide, sites = reader.arranged(frame, "dataset.time")
+        ignored_names = Names({*wide, *sites.values(), *frame}, "column or site")
+        ignore = set(ignored_names.find_all(self.ignore, "dataset.ignore"))
+        notes.append(
+            f"The log holds {quoted(values)} at {len(set(sites.values())):,} sites "
+            f"and {wide.index.nunique():,} times."
+        )
+        return Log(
+            frame=wide,
+            sites=sites,
+            positions=long_logs.site_positions(frame, site),
+            ignore=[column for column, owner in sites.items() if {column, owner} & ignore],
+            notes=notes,
+            reader=reader,
+        )
+
+    def _time_columns(self, frame: pd.DataFrame) -> list[str]:
+        if self.time is not None:
+            return Names(frame.columns).find_all(self.time, "dataset.time")
+        guesses = [name for name in frame if named_as_time(name) or frame[name].dtype.kind == "M"]
+        date_and_clock = [fold(name) for name in guesses] == ["date", "time"]
+        if len(guesses) != 1 and not date_and_clock:
+            raise SettingError(f"Give dataset.time, one or more of {quoted(guesses or frame)}.")
+        return guesses
+
+    def _find_target(self, name: Any, names: Names, frame: pd.DataFrame) -> str:
+        if names.get(name) is None and self.site is None:
+            for column, cells in frame.select_dtypes(exclude="number").items():
+                if (cells == name).any():
+                    raise DataError(
+                        f"dataset.target: {name!r} is not a column, but a value in {column!r}. "
+                        f"For a long log, give dataset.site={column}."
+                    )
+        return names.find(name, "dataset.target")

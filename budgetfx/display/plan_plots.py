@@ -1,0 +1,128 @@
+"""Plots with one mark per context. Past MAX_BARS contexts they show those that matter most."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, PercentFormatter
+
+from budgetfx.display.canvas import BLUE, GREY, PALETTE, height_for, label_rows, new_figure
+from budgetfx.display.text import number, percent, shorten
+from budgetfx.results.result import Result
+
+MAX_BARS = 24
+
+
+def _largest(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """Return rows in falling order; from a long table, only the largest that are not zero."""
+    ranked = table.sort_values(list(columns), ascending=False, kind="stable")
+    if len(table) <= MAX_BARS:
+        return ranked
+    nonzero = ranked[ranked[list(columns)].any(axis=1)]
+    return (nonzero if len(nonzero) else ranked).head(MAX_BARS)
+
+
+def _part(shown: int, total: int) -> str:
+    return "" if shown == total else f"\nthe top {shown} of {total:,} contexts"
+
+
+def plan(result: Result) -> Figure:
+    table = result.tables["plan"]
+    shown = _largest(table, "spend", "units")
+    installed = np.zeros(len(shown))
+    if "purchases" in result.tables:
+        purchases = result.tables["purchases"].set_index("context")
+        installed = purchases["installed"].reindex(shown["context"], fill_value=0).to_numpy()
+    figure, axes = new_figure(height_for(len(shown)))
+    rows = np.arange(len(shown))
+    bars = axes.barh(rows, shown["units"] - installed, left=installed, color=BLUE, label="to buy")
+    axes.bar_label(bars, [number(units) for units in shown["units"]], padding=3)
+    if installed.any():
+        axes.barh(rows, installed, color="#bbbbbb", label="installed")
+        axes.legend()
+    label_rows(axes, list(shown["context"]))
+    part = _part(len(shown), len(table))
+    if part and table["spend"].any():
+        part += f", with {percent(shown['spend'].sum() / table['spend'].sum())} of the spend"
+    axes.set(
+        title=f"Units by context{part}", xlabel="units", xlim=(0, 1.1 * shown["units"].max() or 1)
+    )
+    axes.locator_params(axis="x", integer=bool((table["units"] % 1 == 0).all()))
+    return figure
+
+
+def positions(result: Result) -> Figure | None:
+    if "latitude" not in result.tables["purchases"]:
+        return None
+    sites = result.tables["purchases"].dropna(subset=["latitude", "longitude"])
+    if sites.empty:
+        return None
+    units = (sites["installed"] + sites["buy"]).to_numpy()
+    latitude = sites["latitude"].to_numpy()
+    # Cut the globe where it keeps the sites together: an array in the Pacific spans 180 degrees.
+    longitude = sites["longitude"].to_numpy()
+    longitude = min(longitude % 360, (longitude + 180) % 360 - 180, key=np.ptp)
+    figure, axes = new_figure(3.6)
+    used = units > 0
+    area = 20 + 500 * units[used] / (units.max() or 1) / max(1, used.sum() / MAX_BARS)
+    axes.scatter(longitude[used], latitude[used], area, color=BLUE, alpha=0.6, linewidth=0)
+    axes.scatter(longitude[~used], latitude[~used], 14, facecolor="none", edgecolor=GREY)
+    for site in np.argsort(-units, kind="stable")[: min(used.sum(), MAX_BARS // 2)]:
+        label = f"{shorten(sites['context'].iloc[site], 20)}: {number(units[site])}"
+        place = (longitude[site], latitude[site])
+        axes.annotate(label, place, (0, 13), textcoords="offset points", ha="center", size=8)
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda degrees, _: _bearing((degrees + 180) % 360 - 180, "E", "W"))
+    )
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda degrees, _: _bearing(degrees, "N", "S")))
+    axes.margins(0.1, 0.2)
+    axes.grid(color="#eeeeee")
+    axes.set(title="Units by position (rings get none)", axisbelow=True)
+    return figure
+
+
+def _bearing(degrees: float, positive: str, negative: str) -> str:
+    side = "" if degrees % 180 == 0 else positive if degrees > 0 else negative
+    return f"{abs(degrees):g}°{side}"
+
+
+def gains(result: Result) -> Figure | None:
+    table = result.tables["gains"].dropna(subset="gain")
+    if table.empty:
+        return None
+    shown = _largest(table, "gain")
+    figure, axes = new_figure(height_for(len(shown)))
+    axes.barh(range(len(shown)), shown["gain"], xerr=2 * shown["gain_se"], color=BLUE, ecolor=GREY)
+    label_rows(axes, list(shown["context"]))
+    axes.set_title(f"Gain from one more unit{_part(len(shown), len(table))}")
+    axes.set_xlabel("fall in loss ± 2 standard errors")
+    return figure
+
+
+def stability(result: Result) -> Figure:
+    table = result.tables["stability"]
+    shown = _largest(table, "share_mean")
+    figure, axes = new_figure(height_for(len(shown)))
+    rows = range(len(shown))
+    axes.hlines(rows, shown["share_min"], shown["share_max"], color=GREY)
+    axes.plot(shown["share_mean"], rows, "o", color=BLUE)
+    label_rows(axes, list(shown["context"]))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_title(f"Shares across seeds and splits{_part(len(shown), len(table))}")
+    axes.set_xlabel("share of the spend: mean and range")
+    return figure
+
+
+def sensitivity(result: Result) -> Figure:
+    shares = result.tables["sensitivity"].pivot_table("share", "context", "noise", sort=False)
+    shown = shares.loc[_largest(shares.max(axis=1).to_frame("most"), "most").index]
+    figure, axes = new_figure(height_for(len(shown)) + 0.4)
+    thickness = 0.8 / shares.shape[1]
+    for place, (noise, colour) in enumerate(zip(shares, PALETTE, strict=False)):
+        rows = np.arange(len(shown)) - 0.4 + (place + 0.5) * thickness
+        axes.barh(rows, shown[noise], thickness, color=colour, label=f"noise {number(noise)}")
+    label_rows(axes, list(shown.index))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend()
+    axes.set_title(f"The plan at other noise levels{_part(len(shown), len(shares))}")
+    axes.set_xlabel("share of the spend")
+    return figure

@@ -1,0 +1,1 @@
+"""Models with their ways of fitting: one a file, beside its settings."""

@@ -1,0 +1,135 @@
+"""What learners on bags share: fixed draws of each split, and scoring on them."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from budgetfx.core.arrays import Array
+from budgetfx.core.errors import SettingError
+from budgetfx.core.problem import BagProblem, Bags, BagSplit
+from budgetfx.core.saved import Prediction, SavedModel
+from budgetfx.core.scaling import Scaling
+from budgetfx.core.score import Score, Tally
+from budgetfx.learners.learner import Fit, Learner
+from budgetfx.learners.setup import Setup, Stream
+from budgetfx.measurement.sampled import (
+    Pool,
+    SampledItems,
+    Sampler,
+    Statistic,
+    draw,
+    observe_collected,
+    short_fraction,
+)
+
+# Rows drawn from each split. Generated bags are all new, so more of them keep sharpening a loss;
+# stored bags only repeat.
+GENERATED_ROWS = {Stream.TRAIN: 8_192, Stream.VALIDATION: 16_384, Stream.TEST: 32_768}
+STORED_ROWS = {Stream.TRAIN: 4_096, Stream.VALIDATION: 2_048, Stream.TEST: 8_192}
+
+
+class BagLearner(Learner[BagSplit]):
+    placements = 5
+    stack_size = 16
+    # Not a method: the samplers would then hold the learner in a cycle, and keep its draws in
+    # memory long after a job has ended.
+    statistic: Statistic
+
+    def __init__(self, problem: BagProblem, setup: Setup) -> None:
+        super().__init__(problem, setup)
+        if not isinstance(problem.measurement, SampledItems):
+            raise SettingError("A table is planned with model=linear or model=mlp.")
+        self.drawing = problem.measurement
+        sample = Pool(draw(problem.train, 2_048, setup.seed_of(Stream.SHARED), every_bag=False), 1)
+        train = problem.train
+        items = sample.items[sample.held]
+        self.items = Scaling.of_items(train.items if isinstance(train, Bags) else items)
+        self.targets = Scaling.of_targets(sample.targets, problem.loss)
+        self.features = items.shape[1]
+        self._samplers: dict[tuple[int, Stream], tuple[BagSplit, Sampler]] = {}
+
+    @abstractmethod
+    def outputs(self, arrays: dict[str, Array], sums: Array, counts: Array) -> Array:
+        """Standardised predictions, or logits."""
+
+    @cached_property
+    def output_scaling(self) -> Scaling:
+        return self.targets.of_outputs(self.problem.loss)
+
+    def goal(self, targets: Array) -> Array:
+        """Targets as the outputs are trained against them."""
+        return self.output_scaling.apply(targets)
+
+    def sampler(self, split: BagSplit, stream: Stream) -> Sampler:
+        key = id(split), stream
+        if key not in self._samplers:
+            rows = (STORED_ROWS if isinstance(split, Bags) else GENERATED_ROWS)[stream]
+            draws = draw(split, rows, self.setup.seed_of(stream))
+            self._samplers[key] = split, Sampler(draws, self.statistic)
+        return self._samplers[key][1]
+
+    def observe(self, units: Array, split: BagSplit, stream: Stream) -> tuple[Array, Array]:
+        return self.sampler(split, stream).observe(self.drawing.wanted(units))
+
+    def quick_fits(self, plans: Array) -> list[Fit]:
+        """Models that are good enough to compare plans by."""
+        return self.fit(plans)
+
+    def evidence(self, plans: Array) -> list[Score]:
+        """Losses on every bag that may choose a plan.
+
+        Stored bags are few, and luck in which ones validate would outweigh the slight flattery of
+        training bags, which all plans share.
+        """
+        fits, train, validation = (
+            self.quick_fits(plans),
+            self.problem.train,
+            self.problem.validation,
+        )
+        held_out = self.evaluate(fits, validation, Stream.VALIDATION)
+        if not isinstance(train, Bags):
+            return held_out
+        return list(map(Score.over_blocks, self.evaluate(fits, train, Stream.TRAIN), held_out))
+
+    def evaluate(self, fits: Sequence[Fit], split: BagSplit, stream: Stream) -> list[Score]:
+        draws = self.sampler(split, stream).draws
+        outputs = [
+            self.outputs(fit.arrays, *self.observe(fit.units, split, stream)) for fit in fits
+        ]
+        tally = Tally(len(fits), draws.blocks, self.problem.loss)
+        tally.add(slice(None), self.output_scaling.undo(np.stack(outputs)), draws.targets)
+        if not isinstance(split, Bags):
+            return tally.scores()
+        return [
+            replace(score, short=short_fraction(draws, self.drawing.wanted(fit.units)))
+            for score, fit in zip(tally.scores(), fits, strict=True)
+        ]
+
+    def export(self, fit: Fit) -> dict[str, Array]:
+        return fit.arrays | {
+            "wanted": self.drawing.wanted(fit.units),
+            **self.items.arrays("item"),
+            **self.output_scaling.arrays("target"),
+        }
+
+
+def predict_bags(
+    saved: SavedModel, bags: Bags, statistic: Statistic, outputs: Callable[[Array, Array], Array]
+) -> Prediction:
+    """Apply a model of sums and counts to what was collected, and say where that left the plan."""
+    wanted, differences = saved.arrays["wanted"], []
+    for name, count, sizes in zip(saved.meta["contexts"], wanted, bags.sizes.T, strict=True):
+        sides = {"fewer": (sizes < count).sum(), "more": (sizes > count).sum()}
+        found = [f"{n} of {len(sizes)} bags have {side}" for side, n in sides.items() if n]
+        if found and np.isfinite(count):
+            differences.append(f"{name!r} (planned {count:g}): {', '.join(found)}")
+    note = (
+        f"Counts differ from the plan. {'; '.join(differences)}. Fewer items mean more error "
+        "than was reported. Extra ones go into their context's mean, unless its plan is 0."
+    )
+    scaled = outputs(*observe_collected(bags, statistic, wanted))
+    predicted = Scaling.restore(saved.arrays, "target").undo(scaled)
+    return Prediction.linked(predicted, saved.meta["link"], [note] if differences else [])

@@ -1,0 +1,1 @@
+"""What learners are made of: moments, layers, surrogates and the stacked trainer."""

@@ -1,0 +1,1 @@
+"""From a DataFrame to arrays: readers, sheets, long logs and splits."""

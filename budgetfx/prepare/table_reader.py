@@ -1,0 +1,83 @@
+"""Reads a log, wide or long, into one row for each time step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from budgetfx.core.arrays import as_array, is_array
+from budgetfx.core.errors import DataError
+from budgetfx.core.names import Names, quoted
+from budgetfx.files.layout import Hints
+from budgetfx.files.sources import describe, site_files
+from budgetfx.files.tables import Opened, open_table
+from budgetfx.prepare import long_logs
+from budgetfx.prepare.reader import Collected, Reader, as_numbers, named_columns
+from budgetfx.prepare.times import read_times
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableReader(Reader):
+    """Training and `predict` both go through `open`, `arranged` and `cleaned`."""
+
+    kind: ClassVar[str] = "table"
+    time: Sequence[str] = ()
+    interval: str | None = None
+    site: str | None = None  # of a long log
+    values: Sequence[str] = ()  # its columns of readings
+
+    def open(self, source: Any, hints: Hints) -> Opened:
+        files = site_files(source)
+        return long_logs.read_site_files(files, hints) if files else open_table(source, hints)
+
+    def arranged(self, frame: pd.DataFrame, where: str) -> tuple[pd.DataFrame, dict[str, str]]:
+        """Return a column for each reading, indexed by time if that is known, and their sites."""
+        names = Names(frame.columns)
+        if site := self._site_in(names):
+            times = read_times(frame, names.find_all(self.time, where), self.interval)
+            values = [name for name in map(names.get, self.values) if name]
+            return long_logs.widen(frame, times, site, values, suffixed=len(self.values) > 1)
+        if not self.time or not all(map(names.get, self.time)):
+            return frame, {}
+        time = names.find_all(self.time, where)
+        times = read_times(frame, time, self.interval).rename("time")
+        return frame.drop(columns=time).set_axis(times), {}
+
+    def cleaned(self, frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        """Clear codes, and only then average the readings that share a time step."""
+        frame = self.without_codes(frame, notes)
+        if (self.site or self.interval) and frame.index.name == "time":
+            frame, more = long_logs.average_repeats(frame)
+            notes += more
+        return frame
+
+    def read(self, source: Any, observed: Mapping[str, bool]) -> Collected:
+        where, needed = describe(source, "The new data"), [n for n in observed if observed[n]]
+        if is_array(source):
+            source = matrix_as_table(source, list(observed), where)
+        keys = [self.site, *self.time, *self.values] if self.site else []
+        frame, notes, _ = self.open(source, self.hints([*needed, *keys], keys[:1]))
+        if self._site_in(Names(frame.columns)) or self.interval:
+            frame, sites = self.arranged(frame, where)
+            logged = Names(frame.columns)
+            absent = [name for name in needed if logged.get(name) is None]
+            if sites and 0 < len(absent) < len(needed):
+                notes.append(f"Never logged in {where}, so not observed: {quoted(absent)}.")
+                frame = frame.assign(**dict.fromkeys(absent, np.nan))
+        frame = self.cleaned(as_numbers(named_columns(frame, needed, where), where), notes)
+        values = np.full((len(frame), len(observed)), np.nan)
+        values[:, list(observed.values())] = frame.mask(np.isinf(frame))
+        times = {"time": frame.index.astype(str)} if frame.index.name == "time" else {}
+        return Collected(values, pd.DataFrame(times, index=range(len(frame))), notes)
+
+    def _site_in(self, names: Names) -> str | None:
+        return self.site and (names.get(self.site) or names.get(long_logs.FILE_SITE))
+
+
+def matrix_as_table(matrix: Any, columns: Sequence[str], where: str) -> pd.DataFrame:
+    values = as_array(matrix)
+    if values.ndim != 2 or values.shape[1] != len(columns):
+        raise DataError(f"{where} must be rows x {len(columns)}, not {list(values.shape)}.")
+    return pd.DataFrame(values, columns=columns, copy=False)

@@ -1,0 +1,103 @@
+"""Put the rows of a log in time order."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from budgetfx.core.errors import DataError, SettingError
+from budgetfx.core.names import quoted
+from budgetfx.files.cells import is_numeric
+from budgetfx.prepare.screening import DATES, why_not_a_reading
+
+_DOTTED_CLOCK = r" (\d{1,2})\.(\d\d)\.(\d\d)$"
+_SAMPLE = 2000
+
+
+def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) -> pd.Series:
+    """Return a sortable time for each row, from one column or from several, coarsest first."""
+    columns = frame[list(names)]
+    if (absent := columns.isna().any(axis=1)).any():
+        row = int(absent.argmax()) + 1
+        raise DataError(
+            f"Data row {row:,} has no time in {quoted(names)}. Fill it in or remove it."
+        )
+    first = columns.iloc[:, 0]
+    if len(names) == 1 and (is_numeric(first) or first.dtype.kind in "mM"):
+        times = first
+    elif all(is_numeric(column) for _, column in columns.items()):
+        times = columns.groupby(list(names)).ngroup()
+    else:
+        text = [column.astype(str) for _, column in columns.items()]
+        positions, stamps = pd.factorize(
+            text[0].str.cat(text[1:], sep=" ") if text[1:] else text[0]
+        )
+        stamps = stamps.str.strip().str.replace(_DOTTED_CLOCK, r" \1:\2:\3", regex=True)
+        times = pd.Series(_parse(stamps, names)[positions])
+    return times if interval is None else _floor(times, interval)
+
+
+def in_time_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Sort rows that their dates show to be out of order, or blocks would not be runs in time."""
+    sample = frame.iloc[:: max(1, len(frame) // _SAMPLE)]
+    written = [name for name, dtype in frame.dtypes.items() if not is_numeric(dtype)]
+    dated = [
+        name
+        for name in written
+        if why_not_a_reading(sample[name]) == DATES and frame[name].dtype.kind != "m"
+    ]
+    for names in [dated] * (len(dated) > 1) + [[name] for name in dated]:
+        with suppress(DataError):
+            times = read_times(sample, names, None)
+            if (times.dt.normalize() == "1900-01-01").all():  # a clock starts again each day
+                continue
+            if times.is_monotonic_increasing:
+                return frame, []
+            order = read_times(frame, names, None).argsort(kind="stable")
+            return frame.iloc[order], [f"Rows were sorted by {quoted(names)}."]
+    unclear = f"Rows stay in the file's order, since none could be read from {quoted(dated)}."
+    return frame, [unclear] if dated else []
+
+
+def _parse(stamps: pd.Index, names: Sequence[str]) -> pd.DatetimeIndex:
+    """Parse distinct stamps, which are in the order that the file first shows them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        forms = [guess_datetime_format(stamps[0], dayfirst=first) for first in (True, False)]
+    clocks = ["", " %H:%M", " %H:%M:%S"]  # pandas guesses no two-digit years
+    forms += [f"{day}{clock}" for day in ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y") for clock in clocks]
+    forms = [form for form in dict.fromkeys(forms) if form and not form.startswith("%Y-%d")]
+    readings = []
+    for form in ["ISO8601", *forms, "%H:%M", "%H:%M:%S"]:
+        if pd.notna(pd.to_datetime(stamps[0], format=form, errors="coerce", utc=True)):
+            readings.append(pd.to_datetime(stamps, format=form, errors="coerce", utc=True))
+            if form == "ISO8601":
+                break
+    whole = [times for times in readings if not times.hasnans]
+    if not whole:
+        odd = stamps[max((times.isna().argmax() for times in readings), default=0)]
+        raise DataError(
+            f"{odd!r} in {quoted(names)} cannot be read as a time, or is written unlike the rest. "
+            "Write times like 2024-12-31 23:59."
+        )
+    if any(not np.array_equal(times.argsort(), whole[0].argsort()) for times in whole):
+        whole = [times for times in whole if times.is_monotonic_increasing]
+    if not whole:
+        raise DataError(
+            f"Dates such as {stamps[0]!r} in {quoted(names)} could have the day or the month "
+            "first. Write them like 2024-12-31."
+        )
+    return min(whole, key=lambda times: times.max() - times.min()).tz_localize(None)
+
+
+def _floor(times: pd.Series, interval: str) -> pd.Series:
+    try:
+        if is_numeric(times):
+            return times // float(interval) * float(interval) if float(interval) > 0 else times
+        return times.dt.floor(pd.Timedelta(interval if not str(interval).isdigit() else "?"))
+    except (ValueError, ZeroDivisionError) as error:
+        kind = "a number, as the times are" if is_numeric(times) else "a length such as 10min or 1h"
+        raise SettingError(f"dataset.interval={interval} must be {kind}.") from error

@@ -1,0 +1,1 @@
+"""Kernel ridge regression on bags and distributions."""

@@ -1,0 +1,129 @@
+"""The second stage of a kernel model, and the search for the width and outer kernel."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from budgetfx.core.arrays import Array
+from budgetfx.kernels.catalog import RADIAL
+from budgetfx.kernels.frequencies import draw_frequencies
+from budgetfx.regression.embedding import Ladder
+from budgetfx.regression.ridge import Design, RidgeFit, RidgePath
+from budgetfx.regression.settings import KernelModel
+
+# Each list starts with the outer width, in median distances, at which item widths are screened.
+OUTER_WIDTHS = {"gaussian": (2.0, 0.5, 1.0, 4.0), "exponential": (4.0,), "matern32": (1.0, 4.0)}
+NAMED_OUTER_WIDTHS = (2.0, 0.25, 0.5, 1.0, 4.0, 8.0)
+
+
+@dataclass(frozen=True)
+class Outer:
+    """A kernel on mean embeddings."""
+
+    kernel: str = "linear"
+    width: float = 1.0  # in `unit`s
+    unit: float = 1.0  # the median distance between training embeddings
+
+    def design(self, products: Array, norms: Array, reference_norms: Array) -> Design:
+        """Apply it, given inner products with the training rows and both sides' squared norms."""
+        if self.kernel == "linear":
+            return Design(products, norms)
+        squared = _distances(products, norms, reference_norms) / (self.width * self.unit) ** 2
+        return Design(RADIAL[self.kernel].profile(squared, np), np.ones(len(norms)))
+
+    def frequencies(self, dimension: int, count: int, rng: np.random.Generator) -> Array | None:
+        """Return the frequencies of a second stage of Fourier features, if it needs one."""
+        if self.kernel == "linear":
+            return None
+        return draw_frequencies(self.kernel, dimension, count, rng) / (self.width * self.unit)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One width and outer kernel, fitted."""
+
+    index: int  # among the widths
+    outer: Outer
+    fit: RidgeFit
+
+    def design(self, grams: Ladder, rows: Array, train: Array) -> Design:
+        return _design(self.outer, grams[self.index], rows, train)
+
+
+def search(
+    grams: Ladder,
+    targets: Array,
+    model: KernelModel,
+    *,
+    train: Array | None = None,
+    validation: Array | None = None,
+) -> list[Candidate]:
+    """Return the best linear and the best nonlinear candidate that were tried, the better first.
+
+    Only the `train` rows are fitted, and they are judged by
+    leave-one-out unless there are `validation` rows. Widths are screened first, then outer kernels
+    at the best width, then the widths beside it.
+    """
+    fitted = np.arange(len(targets)) if train is None else train
+    best: dict[bool, Candidate] = {}
+
+    @cache
+    def unit(index: int) -> float:
+        return _median_distance(grams[index][np.ix_(fitted, fitted)])
+
+    @cache
+    def attempt(index: int, kernel: str, width: float) -> None:
+        linear = kernel == "linear"
+        outer = Outer() if linear else Outer(kernel, width, unit(index))
+        path = RidgePath.dual(_design(outer, grams[index], fitted, fitted).values, targets[fitted])
+        held_out = None
+        if validation is not None:
+            held_out = _design(outer, grams[index], validation, fitted), targets[validation]
+        fit = path.fit(model.penalty, held_out)
+        if linear not in best or fit.score < best[linear].fit.score:
+            best[linear] = Candidate(index, outer, fit)
+
+    def ranked() -> list[Candidate]:
+        return sorted(best.values(), key=lambda candidate: candidate.fit.score)
+
+    outers = _outers(model)
+    for index in range(len(grams.widths)):
+        if index >= grams.first and ranked()[0].index < index - 1:
+            break  # narrower widths have stopped paying
+        screened = index
+        if model.outer in ("auto", "linear"):
+            attempt(index, "linear", 1.0)
+        if outers:
+            attempt(index, *outers[0])
+    if outers:
+        index = best[False].index
+        for outer in outers:
+            attempt(index, *outer)
+        for beside in sorted({max(index - 1, 0), min(index + 1, screened)}):
+            attempt(beside, best[False].outer.kernel, best[False].outer.width)
+    return ranked()
+
+
+def _median_distance(gram: Array) -> float:
+    """Return the median distance between embeddings that differ, or 1 if none do."""
+    norms = np.diagonal(gram)
+    squared = _distances(gram, norms, norms)
+    apart = squared[squared > 1e-12 * norms.max()]
+    return float(np.sqrt(np.median(apart))) if len(apart) else 1.0
+
+
+def _outers(model: KernelModel) -> list[tuple[str, float]]:
+    if model.outer == "linear":
+        return []
+    grids = OUTER_WIDTHS if model.outer == "auto" else {model.outer: NAMED_OUTER_WIDTHS}
+    return [(name, model.outer_width or width) for name, grid in grids.items() for width in grid]
+
+
+def _design(outer: Outer, gram: Array, rows: Array, train: Array) -> Design:
+    norms = np.diagonal(gram)
+    return outer.design(gram[np.ix_(rows, train)], norms[rows], norms[train])
+
+
+def _distances(products: Array, norms: Array, reference_norms: Array) -> Array:
+    return np.maximum(norms[:, None] + reference_norms - 2 * products, 0)

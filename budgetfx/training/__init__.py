@@ -1,1 +1,0 @@
-"""Learners, the stacked trainer and scoring."""
