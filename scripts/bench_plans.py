@@ -20,7 +20,7 @@ from budgetfx.experiments.frontier import trace
 from budgetfx.experiments.study import Study
 from budgetfx.learners.parts.linear_objective import LinearObjective
 from budgetfx.learners.parts.moments import SecondMoments
-from budgetfx.measurement.gaussian import GaussianNoise
+from budgetfx.measurement.noise import GaussianNoise
 from scripts.bench_kernels import Row, timed
 from scripts.common import on_every_core, study_of, wind
 from scripts.plain_torch import PlainTable, plain_bag_loss

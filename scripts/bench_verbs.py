@@ -48,7 +48,12 @@ def rows() -> Iterator[dict[str, Any]]:
 
         for size in (100_000, 1_000_000):
             SensorField(field_seed=5).sample(size, 0).to_parquet(folder / "log.parquet")
-            table = ("dataset=table", "dataset.path=log.parquet", "dataset.target=target")
+            table = (
+                "dataset=table",
+                "dataset.path=log.parquet",
+                "dataset.target=target",
+                "dataset.noise=1",
+            )
             yield run(folder, f"match, linear, {size:,} rows", "match", *table, "model=linear")
             yield run(folder, f"train, linear, {size:,} rows", "train", *table, "model=linear")
             yield (trained := run(folder, f"train, MLP, {size:,} rows", "train", *table))

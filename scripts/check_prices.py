@@ -3,7 +3,6 @@
 Name some of `linear`, `network` and `seconds` to run only those.
 """
 
-import sys
 import time
 import warnings
 from itertools import product
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import budgetfx as bfx
-from scripts.common import keep, on_every_core, show, study_of
+from scripts.common import keep, on_every_core, run_named, show, study_of
 from tests.simulated.priced import PricedWorld
 from tests.simulated.worlds import sensors, table
 
@@ -136,6 +135,4 @@ def seconds() -> None:
 
 
 if __name__ == "__main__":
-    for check in (linear, network, seconds):
-        if check.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            check()
+    run_named(linear, network, seconds)

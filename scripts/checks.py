@@ -1,6 +1,5 @@
 """The measurements behind docs/evidence.md. Name some to run only those."""
 
-import sys
 from itertools import product
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 import budgetfx as bfx
 from budgetfx.core.problem import Dataset
-from scripts.common import every_site, on_every_core, public_file, show, study_of
+from scripts.common import every_site, on_every_core, public_file, run_named, show, study_of
 from tests.simulated.worlds import LinearWorld, bag_problem, hidden_effects, spread_bags
 
 JUDGES = {"mistral": 1, "beluga": 2, "orca": 2, "llama": 2, "chatgpt": 3}
@@ -33,7 +32,7 @@ def optimum() -> None:
 
 
 def _nonlinear(rows: int, seed: int) -> dict[str, float]:
-    dataset = bfx.Table(hidden_effects(rows, 100 + seed), target="y")
+    dataset = bfx.Table(hidden_effects(rows, 100 + seed), target="y", noise=1)
     share = study_of(dataset, seed=seed).allocate("gradient")[0].plans[0].share
     return {"rows": rows, "share": share[:3].sum()}
 
@@ -184,7 +183,4 @@ def bag_models() -> None:
 
 
 if __name__ == "__main__":
-    checks = (optimum, nonlinear, holds, intervals, bag_models, judges, pooled, bayesopt)
-    for check in checks:
-        if check.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            check()
+    run_named(optimum, nonlinear, holds, intervals, bag_models, judges, pooled, bayesopt)

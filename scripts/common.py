@@ -1,6 +1,7 @@
 """What the reproduction scripts share: running jobs on every core, and saving figures."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,13 @@ OUTPUTS = Path(__file__).parent.parent / "outputs"
 def on_every_core(job: Callable[..., Any], arguments: Iterable[tuple[Any, ...]]) -> list[Any]:
     with parallel_config("loky", inner_max_num_threads=1):
         return list(Parallel(n_jobs=-1)(delayed(job)(*one) for one in arguments))
+
+
+def run_named(*checks: Callable[[], None]) -> None:
+    """Run the checks that the command line names, or else all."""
+    for check in checks:
+        if check.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            check()
 
 
 def keep(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -65,7 +73,7 @@ def public_file(name: str) -> Path:
 
 
 def wind(**settings: Any) -> Table:
-    return Table(public_file("tables/wind.data"), ignore=["Yr", "Mo", "Dy"], **settings)
+    return Table(public_file("tables/wind.data"), ignore=["Yr", "Mo", "Dy"], noise=1, **settings)
 
 
 def every_site() -> dict[str, list[Dataset]]:
@@ -77,5 +85,7 @@ def every_site() -> dict[str, list[Dataset]]:
     }
 
 
-def study_of(dataset: Dataset, model: Any = None, seed: int = 0, **budget: Any) -> Study:
-    return Study(dataset, model, Budget(**budget), Setup(seed=seed))
+def study_of(
+    dataset: Dataset, model: Any = None, seed: int = 0, folds: int = 1, **budget: Any
+) -> Study:
+    return Study(dataset, model, Budget(**budget), Setup(seed=seed, folds=folds))

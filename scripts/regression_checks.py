@@ -15,11 +15,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from budgetfx.core.saved import NORMAL_90
 from budgetfx.datasets.bags import BagTable
 from budgetfx.datasets.entropy import Entropy
 from budgetfx.experiments.regress import regress
 from budgetfx.kernels.inputs import Samples
-from budgetfx.regression.calibration import NORMAL_QUANTILE
 from budgetfx.regression.embedding import Embedding, resolve_model
 from budgetfx.regression.estimators.bags import BagRegressor
 from budgetfx.regression.folds import Task, deal, kernel_method, standard_error
@@ -77,7 +77,7 @@ def coverage() -> None:
     def covered(model: BagRegressor, size: int, seed: int) -> float:
         bags, labels = spread_bags([size] * 500, 2, seed)
         mean, std = model.predict(bags, return_std=True)
-        return float(np.mean(np.abs(mean - labels) <= NORMAL_QUANTILE * std))
+        return float(np.mean(np.abs(mean - labels) <= NORMAL_90 * std))
 
     def fitted(sizes: list[int], seed: int) -> BagRegressor:
         return BagRegressor(model="fourier").fit(*spread_bags(sizes, 2, seed))

@@ -38,7 +38,9 @@ class Budget:
     def __post_init__(self) -> None:
         require_methods("budget", [self.method])
         require_choice("budget.units", self.units, ("whole", "continuous"))
-        require_positive("budget", total=self.total, steps=self.steps, trials=self.trials)
+        if not self.total >= 0:
+            raise SettingError(f"budget.total must be 0 or more, not {self.total}.")
+        require_positive("budget", steps=self.steps, trials=self.trials)
         if self.total > MAX_BUDGET:
             raise LimitError(f"budget.total is limited to {MAX_BUDGET:g}; use a larger currency.")
         if (self.method == "fixed") != (self.plan is not None):
@@ -58,6 +60,7 @@ class Allocation:
 
     plans: Sequence[Plan]  # several where chance places a remainder; the loss is their mean
     trials: Sequence[tuple[Plan, float]] = ()  # what a search tried, with validation losses
+    folds: Sequence["Allocation"] = ()  # what each fold made of the same budget
 
 
 def allocations(cases: Sequence[Case], units: Iterable[Array]) -> list[Allocation]:

@@ -1,5 +1,6 @@
 """What the command line prints in place of running: help, configs and Hydra's own reports."""
 
+import logging
 import os
 import re
 import sys
@@ -16,7 +17,7 @@ from omegaconf import OmegaConf
 
 from budgetfx.cli.compose import Composed, UsersFolders, conf, resolved
 from budgetfx.cli.job_file import find_config
-from budgetfx.display.text import printable
+from budgetfx.display.wording import printable
 from budgetfx.experiments.verbs import VERBS
 
 
@@ -52,7 +53,8 @@ def print_configs(jobs: Sequence[Composed], part: str, package: str | None, reso
 def ask_hydra(config_name: str, words: Sequence[str]) -> None:
     """Let Hydra answer one of its own flags."""
     app = hydra.main("pkg://budgetfx.conf", config_name, version_base="1.3")(lambda config: None)
-    with patch.object(sys, "argv", ["budgetfx", *words]), suppress(SystemExit):
+    logs = patch.multiple(logging.root, handlers=[], level=logging.root.level)  # --info sets both
+    with patch.object(sys, "argv", ["budgetfx", *words]), logs, suppress(SystemExit):
         app()
 
 

@@ -12,7 +12,7 @@ from budgetfx.cli.jobs import Job
 from budgetfx.cli.messages import explain
 from budgetfx.cli.worker import Order, carry_out
 from budgetfx.core.errors import BudgetfxError, ResultError
-from budgetfx.display.text import printable
+from budgetfx.display.wording import printable
 from budgetfx.experiments.report import report_sweep
 from budgetfx.results import store
 from budgetfx.results.result import Result

@@ -8,7 +8,9 @@ from budgetfx.core.errors import LimitError
 
 MAX_ROWS = 100_000_000  # rows of a table, or items of all bags
 MAX_COLUMNS = 100_000
-BYTES_PER_CELL = 16  # two float64 copies: checked before parsing, and again before splitting
+BYTES_PER_CELL = (
+    17  # two float64 copies and a mask: checked before parsing, and again before splitting
+)
 CGROUP = Path("/sys/fs/cgroup")
 
 

@@ -50,3 +50,18 @@ class Objective(Protocol):
     def work(self, units: Array) -> float:
         """About how many multiplications `at(units).falls` takes, by which searches are limited."""
         ...
+
+
+class Expected(Protocol):
+    """The loss of any plan when readings go missing."""
+
+    @property
+    def whole(self) -> Objective:
+        """The loss if none did, which is never higher."""
+        ...
+
+    def losses(self, plans: Array) -> Array: ...
+
+    def near(self, units: Array) -> Objective:
+        """A smooth stand-in that is close for plans like this one."""
+        ...

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from budgetfx.core.arrays import Array
-from budgetfx.core.errors import InfeasibleError
+from budgetfx.core.errors import InfeasibleError, SettingError
 from budgetfx.core.problem import Context
 
 ROUNDING = 1e-12  # of the total; three units at 0.1 must fit a budget of 0.3
@@ -34,6 +34,11 @@ class Market:
         )
         lower = np.where(free, installed, np.maximum(lower, installed))
         upper = np.where(free, installed, upper)
+        # A second unit of an instrument that never errs or fails adds nothing.
+        once = np.array([c.exact and c.availability == 1 and not c.free for c in contexts])
+        upper = np.where(once, np.minimum(upper, np.maximum(lower, 1)), upper)
+        if not whole and any(context.availability < 1 for context in contexts):
+            raise SettingError("Outages need whole units; drop budget.units=continuous.")
         if whole:
             lower, upper = np.ceil(lower), np.floor(upper)
             for broken in np.flatnonzero((lower > upper) | (installed % 1 > 0))[:1]:
@@ -45,6 +50,9 @@ class Market:
         if whole:
             # One unit at most has one price, however it is split between the two fields.
             cost, fixed_cost = cost + fixed_cost * (upper == 1), fixed_cost * (upper != 1)
+        else:  # a sliver of an exact instrument would be exact too, so its price is paid whole
+            lump = cost * (once & (lower == 0)) * (1 - SPENT)
+            cost, fixed_cost = cost - lump, fixed_cost + lump
         market = cls(
             names=tuple(context.name for context in contexts),
             cost=cost,

@@ -1,8 +1,9 @@
 """What can be measured, and the data that say what measuring it is worth."""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -15,15 +16,21 @@ from budgetfx.core.losses import Loss, Squared
 class Context:
     """One thing that can be bought more or less of. Several may observe one column.
 
-    `variance` and `shared` hold one entry per column. A context of bags has no columns, and
-    `variance=(0,)` if its items come free. `min` and `max` count installed units.
+    `variance`, `relative` and `shared` hold one entry per column, or none where nothing is stated.
+    A context of bags has no columns. `min` and `max` count installed units.
     """
 
     name: str
     columns: tuple[str, ...] = ()
+    instrument: str | None = None
+    free: bool = False  # always observed, exactly, and so never bought
     variance: tuple[float, ...] = ()
-    shared: tuple[float, ...] = ()
+    relative: tuple[float, ...] = ()  # standard deviation, as a part of the reading
+    shared: tuple[float, ...] = ()  # the part of the variance that its units share
     assumed: tuple[bool, ...] = field(default=(), compare=False)  # which variances are guesses
+    common: float = 0.0  # the part that all units of the instrument share, at every site
+    persistence: float = 0.0  # correlation of an error with the row before
+    availability: float = 1.0  # the chance that a unit reports
     cost: float = 1.0
     fixed_cost: float = 0.0
     min: float = 0.0
@@ -32,13 +39,18 @@ class Context:
     position: tuple[float, float] | None = None  # latitude and longitude, for the map
 
     def __post_init__(self) -> None:
-        amounts = (self.fixed_cost, self.min, self.installed, *self.variance)
+        amounts = (self.fixed_cost, self.min, self.installed, *self.variance, *self.relative)
         rules = {
             "cost must be above 0": 0 < self.cost < math.inf,
-            "variance, fixed_cost, min and installed must be 0 or more": all(
+            "variance, errors, fixed_cost, min and installed must be 0 or more": all(
                 0 <= amount < math.inf for amount in amounts
             ),
             "shared must be from 0 to 1": all(0 <= part <= 1 for part in self.shared),
+            "common must be from 0 to 1 less shared": 0
+            <= self.common
+            <= 1 + 1e-9 - max(self.shared or [0]),
+            "persistence must be 0 or more, and below 1": 0 <= self.persistence < 1,
+            "availability must be from 0 to 1": 0 <= self.availability <= 1,
             f"max ({self.max:g}) is below min ({self.min:g})": self.max >= self.min,
             f"max ({self.max:g}) is below installed ({self.installed:g})": (
                 self.max >= self.installed
@@ -49,18 +61,59 @@ class Context:
                 raise DataError(f"Context {self.name!r}: {message}.")
 
     @property
-    def free(self) -> bool:
-        """Whether it is always observed, exactly, and so never bought."""
-        return bool(self.variance) and not any(self.variance)
+    def exact(self) -> bool:
+        return bool(self.variance) and not any(self.variance + self.relative)
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows of a table, in the file's own units."""
+    """Some rows of a table, in the file's own units. Folds share the table, and copy nothing."""
 
-    inputs: Array  # rows x columns, in the order that the contexts first name them; NaN is a hole
-    targets: Array  # rows x outputs; classes are one-hot
-    blocks: Array  # rows; equal integers mark rows that count once in a standard error
+    all_inputs: Array  # rows x columns, in the order that the contexts first name them
+    all_targets: Array  # rows x outputs; classes are one-hot. In both, NaN is a hole.
+    all_blocks: Array  # equal integers mark rows that count once in a standard error
+    places: Array | None = None  # which of the rows these are
+    all_steps: Array | None = None  # whole time steps, by which earlier rows are found
+
+    def __len__(self) -> int:
+        return len(self.all_blocks if self.places is None else self.places)
+
+    def _own(self, values: Array) -> Array:
+        return values if self.places is None else values[self.places]
+
+    @property
+    def positions(self) -> Array:
+        return np.arange(len(self)) if self.places is None else self.places
+
+    @property
+    def inputs(self) -> Array:
+        return self._own(self.all_inputs)
+
+    @property
+    def targets(self) -> Array:
+        return self._own(self.all_targets)
+
+    @property
+    def blocks(self) -> Array:
+        return self._own(self.all_blocks)
+
+    @property
+    def steps(self) -> Array:
+        return self.positions if self.all_steps is None else self._own(self.all_steps)
+
+    def take(self, rows: Array) -> "Rows":
+        return replace(self, places=self.positions[rows])
+
+    def plus(self, other: "Rows") -> "Rows":
+        """These and some more of the same table."""
+        return replace(self, places=np.union1d(self.positions, other.positions))
+
+
+class Readings(NamedTuple):
+    """What was collected under a table's plan."""
+
+    values: Array  # rows x funded readings
+    steps: Array
 
 
 @dataclass(frozen=True)
@@ -71,6 +124,14 @@ class Bags:
     sizes: Array  # bags x contexts, the number of items held
     targets: Array  # bags x outputs; classes are one-hot; no columns if unlabelled
     ids: Array  # bags, as text
+    groups: Array | None = None  # equal numbers mark bags that count once in a standard error
+
+    def between(self, start: int, stop: int) -> "Bags":
+        """Return a run of the bags, without copying their items."""
+        first, run = self.sizes[:start].sum(), slice(start, stop)
+        items = self.items[first : first + self.sizes[run].sum()]
+        groups = None if self.groups is None else self.groups[run]
+        return Bags(items, self.sizes[run], self.targets[run], self.ids[run], groups)
 
     def take(self, bags: Array) -> "Bags":
         """Return the bags at the given positions, in that order."""
@@ -78,7 +139,8 @@ class Bags:
         starts, lengths = (np.cumsum(totals) - totals)[bags], totals[bags]
         shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         items = self.items[shifts + np.arange(lengths.sum())]
-        return Bags(items, self.sizes[bags], self.targets[bags], self.ids[bags])
+        groups = None if self.groups is None else self.groups[bags]
+        return Bags(items, self.sizes[bags], self.targets[bags], self.ids[bags], groups)
 
 
 class Draws(Protocol):
@@ -118,6 +180,14 @@ class Measurement(Protocol):
         """The same, with every assumed variance multiplied."""
         ...
 
+    def failing(self, context: int) -> "Measurement":
+        """The same, with nothing ever arriving from one context."""
+        ...
+
+    def doubts(self, units: Array) -> Mapping[str, "Measurement"]:
+        """Other ways that things may be, which would matter to this plan, each under its name."""
+        ...
+
     def observed(self, units: Array) -> dict[str, bool]:
         """The name of each thing that can be observed, and whether this plan does."""
         ...
@@ -127,6 +197,7 @@ class Measurement(Protocol):
         ...
 
 
+SHARED_ERROR = "units share most of their error"  # the doubt that the headline shows
 SplitT = TypeVar("SplitT")
 
 
@@ -138,9 +209,14 @@ class Problem(Generic[SplitT]):
     train: SplitT
     validation: SplitT
     test: SplitT | None
+    known: SplitT | None = (
+        None  # training and validation together, for a fit that needs no stopping
+    )
     outputs: tuple[str, ...]  # target names, or class labels
     loss: Loss = field(default_factory=Squared)
     rotates: bool = False  # whether any training block could as well have validated
+    deal: Callable[[int], Sequence["Problem[SplitT]"]] | None = None  # folds, then all the data
+    times: Any = None  # an index of when each row of a table was logged
     notes: tuple[str, ...] = ()  # whole sentences on how the data were read
     facts: dict[str, Any] = field(default_factory=dict)  # counts for summary.json
     reader: Any = None  # fitted to these data; it is saved with the run, to read new ones
@@ -151,7 +227,7 @@ class Problem(Generic[SplitT]):
 
     def without_test(self) -> "Problem[SplitT]":
         """Return what an allocator may see."""
-        return replace(self, test=None)
+        return replace(self, test=None, deal=None)
 
 
 TableProblem = Problem[Rows]

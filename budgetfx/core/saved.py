@@ -8,6 +8,8 @@ from scipy.special import softmax
 
 from budgetfx.core.arrays import Array
 
+NORMAL_90 = 1.6449  # standard deviations on each side of a 90% interval
+
 
 @dataclass(frozen=True)
 class SavedModel:
@@ -20,6 +22,7 @@ class SavedModel:
 class Prediction:
     mean: Array  # rows x outputs; for classes, their probabilities
     std: Array | None = None  # rows x outputs; not for classes
+    doubt: Array | None = None  # the variance that holes add
     notes: tuple[str, ...] = ()
 
     @classmethod

@@ -32,18 +32,25 @@ class Scaling:
     @classmethod
     def of_targets(cls, targets: Array, loss: Loss) -> "Scaling":
         """One scale for all targets, which keeps the loss proportional to the user's."""
-        centre = targets.mean(axis=0, dtype=float)
-        variance = np.ones(1) if loss.classes else targets.var(axis=0, dtype=float).mean()[None]
-        return cls(centre, _nonzero(variance, centre[:1]))
+        own = cls.of_columns(targets)
+        variance = np.ones(1) if loss.classes else np.nanmean(np.square(targets - own.centre))[None]
+        return cls(own.centre, _nonzero(variance, own.centre[:1]))
+
+    def select(self, columns: Array) -> "Scaling":
+        return Scaling(self.centre[columns], self.scale[columns])
 
     def of_outputs(self, loss: Loss) -> "Scaling":
         """What takes a network's outputs to the user's: this scaling, or nothing for logits."""
         return Scaling(np.zeros_like(self.centre), self.scale) if loss.classes else self
 
-    def apply(self, values: Array) -> Array:
-        """Standardise; a hole becomes the mean."""
+    def with_holes(self, values: Array) -> Array:
         scaled = values - self.centre
         scaled /= self.scale
+        return scaled
+
+    def apply(self, values: Array) -> Array:
+        """Standardise; a hole becomes the mean."""
+        scaled = self.with_holes(values)
         scaled[np.isnan(scaled)] = 0
         return scaled
 

@@ -1,9 +1,12 @@
 """Losses kept per block of rows, so that errors count blocks and comparisons can be paired."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import SettingError
@@ -39,38 +42,64 @@ class Score:
 
     @classmethod
     def mean(cls, scores: Sequence["Score"]) -> "Score":
-        def average(field: str) -> float | None:
-            values = [getattr(score, field) for score in scores]
-            return None if values[0] is None else float(np.mean(values))
+        """Of several plans on the same blocks."""
+        return cls(np.mean([one.sums for one in scores], axis=0), scores[0].rows, *_rates(scores))
 
-        sums = np.mean([score.sums for score in scores], axis=0)
-        return cls(sums, scores[0].rows, average("accuracy"), average("short"))
+    @classmethod
+    def joined(cls, scores: Sequence["Score"]) -> "Score":
+        """Of one method on the blocks of several folds."""
+        sums, rows = (
+            np.concatenate(part) for part in zip(*((s.sums, s.rows) for s in scores), strict=True)
+        )
+        return cls(sums, rows, *_rates(scores))
+
+    def interval(self) -> tuple[float, float]:
+        """A 95% interval. Losses are skewed, so it is even in their logarithm."""
+        reach = float(stdtrit(max(len(self.rows) - 1, 1), 0.975)) * self.se
+        if self.loss <= 0 or (self.sums < 0).any():
+            return self.loss - reach, self.loss + reach
+        return self.loss * math.exp(-reach / self.loss), self.loss * math.exp(reach / self.loss)
 
 
-class Tally:
-    """Adds up the losses of a stack of models, a chunk of rows at a time."""
+def _rates(scores: Sequence[Score]) -> list[float | None]:
+    weights = [score.rows.sum() for score in scores]
+    each = zip(*((score.accuracy, score.short) for score in scores), strict=True)
+    return [None if own[0] is None else float(np.average(own, weights=weights)) for own in each]
 
-    def __init__(self, stack: int, blocks: Array, loss: Loss) -> None:
-        self.blocks, self.loss = np.unique(blocks, return_inverse=True)[1], loss
-        self.rows = np.zeros(self.blocks.max() + 1)
-        self.sums, self.hits = np.zeros((stack, len(self.rows))), np.zeros(stack)
 
-    def add(self, rows: Array | slice, outputs: Array, targets: Array) -> None:
-        """`outputs` (stack x rows x outputs) are in the targets' units, or logits."""
-        losses = self.loss.of_arrays(outputs, targets)
-        if losses.shape != outputs.shape[:-1]:
+class Simulated(NamedTuple):
+    """A model's outputs on draws of some data. Each array has an entry for every draw."""
+
+    rows: Array  # which of the data it is
+    outputs: Array  # in the targets' units, or logits
+    doubt: Array  # the variance that holes add to each output
+    targets: Array
+    blocks: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Simulated"]) -> "Simulated":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def of_target(self, target: int) -> "Simulated":
+        return self._replace(outputs=self.outputs[:, [target]], targets=self.targets[:, [target]])
+
+    def losses(self, loss: Loss) -> Array:
+        """Each draw's loss on the targets that it has."""
+        holes = np.isnan(self.targets)
+        losses = loss.of_arrays(self.outputs, np.where(holes, self.outputs, self.targets))
+        if losses.shape != self.rows.shape:
             raise SettingError(f"The loss must give a value for each row, not {losses.shape}.")
-        if self.loss.classes:
-            self.hits += (outputs.argmax(axis=-1) == targets.argmax(axis=-1)).sum(axis=-1)
-        blocks, count = self.blocks[rows], len(self.rows)
-        self.rows += np.bincount(blocks, minlength=count)
-        self.sums += [np.bincount(blocks, row, minlength=count) for row in losses]
+        if not holes.any():
+            return losses
+        return losses / np.where(holes.all(axis=1), np.nan, 1 - holes.mean(axis=1))
 
-    def scores(self) -> list[Score]:
-        return [
-            Score(sums, self.rows, float(hits / self.rows.sum()) if self.loss.classes else None)
-            for sums, hits in zip(self.sums, self.hits, strict=True)
-        ]
+    def score(self, loss: Loss) -> Score:
+        """Rows count once, however often they were drawn."""
+        blocks = np.unique(self.blocks, return_inverse=True)[1]
+        weight = len(np.unique(self.rows)) / len(self.rows)
+        right = self.outputs.argmax(axis=1) == self.targets.argmax(axis=1)
+        sums, rows = np.bincount(blocks, self.losses(loss)), np.bincount(blocks)
+        return Score(weight * sums, weight * rows, float(right.mean()) if loss.classes else None)
 
 
 def unless_beaten(scores: Sequence[Score]) -> int:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from budgetfx.core.errors import SettingError
-from budgetfx.datasets.bags import BagTable, LabelledBags
+from budgetfx.datasets.bag_problem import LabelledBags
+from budgetfx.datasets.bags import BagTable
 from budgetfx.files.matlab import MISR_FEATURES, read_misr
 from budgetfx.files.tables import fingerprint
 

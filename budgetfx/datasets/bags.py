@@ -1,5 +1,6 @@
 """A user's own bags: a long table with one row an item."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
@@ -9,37 +10,19 @@ import pandas as pd
 from budgetfx.core.arrays import Array
 from budgetfx.core.checks import require_choice
 from budgetfx.core.errors import DataError, SettingError
-from budgetfx.core.losses import Loss
 from budgetfx.core.names import Names, counted, listed, quoted
-from budgetfx.core.problem import BagProblem, Bags, Context, Problem
+from budgetfx.core.problem import BagProblem, Bags
+from budgetfx.datasets.bag_problem import LabelledBags, bag_problem
 from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
 from budgetfx.files.cells import is_numeric
 from budgetfx.files.sources import describe
 from budgetfx.files.tables import fingerprint, open_table
-from budgetfx.kernels.inputs import Samples
-from budgetfx.measurement.sampled import SampledItems
 from budgetfx.prepare import items
 from budgetfx.prepare.bag_labels import bag_targets
 from budgetfx.prepare.bag_reader import BagReader
 from budgetfx.prepare.context_sheet import bag_contexts
-from budgetfx.prepare.splits import split_bags
+from budgetfx.prepare.splits import group_numbers
 from budgetfx.prepare.targets import Targets
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabelledBags:
-    """Every labelled bag, unsplit."""
-
-    bags: Bags
-    contexts: tuple[Context, ...]
-    features: tuple[str, ...]
-    outputs: tuple[str, ...]
-    loss: Loss
-    notes: tuple[str, ...]
-    reader: BagReader
-
-    def for_regression(self) -> tuple[Samples, Array, pd.Series]:
-        return Samples.pooled(self.bags), self.bags.targets, pd.Series(self.bags.ids, name="bag")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +35,7 @@ class BagTable(FileDataset):
     labels: Any = None  # a second file, with the bag column and the target
     aggregate: str | None = None  # mean, for a target that varies within a bag
     features: ColumnNames = None  # by default every column that describes items
+    population: bool = False  # each bag lists all its members, and not a sample of them
     categorical: ColumnNames = None  # features whose numbers name categories
 
     def __post_init__(self) -> None:
@@ -61,33 +45,23 @@ class BagTable(FileDataset):
 
     def read(self) -> LabelledBags:
         """Return all bags in the order of their ids. A hole takes the mean of its own bag."""
-        return self._read(None)[0]
+        if self.group is not None:
+            raise SettingError("dataset.group does not apply to `regress`, which folds whole bags.")
+        encode, labels, _ = self._encoder()
+        return encode(None, np.arange(len(labels.values)))
 
     def load(self, seed: int) -> BagProblem:
         """Split the bags. A hole takes the mean of the training bags."""
-        data, counts = self._read(seed)
-        whole, ends = data.bags, np.cumsum(counts)[:-1]
-        item_ends = np.cumsum(whole.sizes.sum(axis=1))[ends - 1]
-        per_bag = (np.split(array, ends) for array in (whole.sizes, whole.targets, whole.ids))
-        train, validation, test = map(Bags, np.split(whole.items, item_ends), *per_bag)
-        return Problem(
-            measurement=SampledItems(data.contexts),
-            train=train,
-            validation=validation,
-            test=test,
-            outputs=data.outputs,
-            loss=data.loss,
-            notes=data.notes,
-            facts={"bags": sum(counts), "items": len(whole.items), "features": len(data.features)},
-            reader=data.reader,
-        )
+        return bag_problem(*self._encoder(), seed, self.population)
 
     def fingerprint(self) -> str:
         return fingerprint(self._source(), self.labels, self.contexts)
 
-    def _read(self, seed: int | None) -> tuple[LabelledBags, list[int]]:
-        """With a seed, the bags come split by split, so that the splits need no copy."""
-        keys = listed(self.bag) + listed(self.context)
+    def _encoder(
+        self,
+    ) -> tuple[Callable[[Array | None, Array], LabelledBags], Targets, Array | None]:
+        """Read the file. Return what `bag_problem` needs: an encoder, labels and groups."""
+        keys = listed(self.bag) + listed(self.context) + listed(self.group)
         hints = self._hints(keys + listed(self.target), text=keys)
         frame, notes, _ = opened = open_table(self._source(), hints)
         if not listed(self.bag):
@@ -113,33 +87,47 @@ class BagTable(FileDataset):
                 notes.append(
                     f"Left out for lack of {what}: {counted(lacking.sum(), 'bag')} ({some})."
                 )
-        usable = np.flatnonzero(targets.known & held)
-        parts = [usable] if seed is None else [usable[p] for p in split_bags(len(usable), seed)]
-        order = np.concatenate(parts)
+        order = np.flatnonzero(targets.known & held)
         bags = items.renumber(bags, order, len(ids))
         ids = [ids[place] for place in order]
         rows, sizes = reader.sorted_rows(placed._replace(bags=bags, ids=ids), "dataset.context")
 
-        barred = {*bag_columns, *context_columns, *label_columns}
+        group_columns, groups = names.find_all(self.group, "dataset.group"), None
+        if group_columns:
+            own = pd.Series(group_numbers(frame[group_columns[0]].iloc[rows])).groupby(bags[rows])
+            if own.nunique().max() > 1:
+                raise DataError(f"dataset.group varies within bag {ids[own.nunique().idxmax()]!r}.")
+            groups = own.first().to_numpy()
+        barred = {*group_columns, *bag_columns, *context_columns, *label_columns}
         frame = frame[self._feature_columns(frame, barred, bags, notes)]
         codes, on_zeros = self._find_codes(dict(frame.items()))
-        reader = replace(reader, codes=codes, fill_from_own_bag=seed is None).settled_by(opened)
+        reader = replace(reader, codes=codes).settled_by(opened)
         frame = reader.without_codes(frame, notes)
         categorical = names.find_all(self.categorical, "dataset.categorical")
-        fitted = rows[: sizes[: len(parts[0])].sum()]
-        features = [items.fit_feature(frame[name], fitted, name in categorical) for name in frame]
-        reader = replace(reader, features=list(map(asdict, features)))
-        encoded = reader.encoded(frame, rows, bags, notes)
-        data = LabelledBags(
-            bags=Bags(encoded, sizes, targets.values[order], np.array(ids)),
-            contexts=contexts,
-            features=tuple(name for feature in features for name in feature.names),
-            outputs=targets.outputs,
-            loss=targets.loss,
-            notes=(*notes, *on_zeros, *targets.notes),
-            reader=reader,
-        )
-        return data, [len(part) for part in parts]
+
+        labels = replace(targets, values=targets.values[order])
+        numbered = Bags(rows, sizes, labels.values, np.array(ids))  # its items are rows of the file
+
+        def encode(fitted: Array | None, order: Array) -> LabelledBags:
+            own = rows if fitted is None else rows[np.isin(bags[rows], fitted)]
+            features = [items.fit_feature(frame[name], own, name in categorical) for name in frame]
+            fit = replace(
+                reader, features=list(map(asdict, features)), fill_from_own_bag=fitted is None
+            )
+            more: list[str] = []
+            wanted = numbered.take(order)
+            encoded = fit.encoded(frame, wanted.items, bags, more)
+            return LabelledBags(
+                bags=replace(wanted, items=encoded),
+                contexts=contexts,
+                features=tuple(name for feature in features for name in feature.names),
+                outputs=targets.outputs,
+                loss=targets.loss,
+                notes=(*notes, *on_zeros, *more, *targets.notes),
+                reader=fit,
+            )
+
+        return encode, labels, groups
 
     def _targets(
         self, frame: pd.DataFrame, keys: list[str], bags: Array, ids: list[str], notes: list[str]

@@ -9,7 +9,8 @@ import pandas as pd
 from budgetfx.core.arrays import Array
 from budgetfx.core.checks import require_positive, require_seed
 from budgetfx.core.limits import require_table
-from budgetfx.datasets.bags import BagTable, LabelledBags
+from budgetfx.datasets.bag_problem import LabelledBags
+from budgetfx.datasets.bags import BagTable
 
 
 @dataclass(frozen=True, kw_only=True)

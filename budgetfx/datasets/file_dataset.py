@@ -26,6 +26,7 @@ class FileDataset:
     target: ColumnNames = None  # the column to predict, or several
     task: str = "auto"  # regression, or classification for classes coded as numbers
     contexts: Any = None  # contexts.csv: costs, noise and bounds
+    group: str | None = None  # a column of runs, batches or patients, which a split keeps whole
     ignore: ColumnNames = None  # columns that are not inputs
     keep: ColumnNames = None  # inputs that look like ids, dates or constants
     missing: float | str | list[float | str] | None = None  # codes for no value, as in [-200,ERR]

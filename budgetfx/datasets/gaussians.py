@@ -43,8 +43,8 @@ class Gaussians(FileDataset):
     name: ClassVar[str] = "gaussians"
 
     def read(self) -> LabelledBeliefs:
-        if self.contexts is not None or self.keep is not None:
-            raise SettingError("dataset=gaussians takes no dataset.contexts or dataset.keep.")
+        if self.contexts is not None or self.keep or self.group:
+            raise SettingError("dataset=gaussians takes no dataset.contexts, keep or group.")
         frame, notes, _ = opened = open_table(self._source(), self._hints(listed(self.target)))
         if not listed(self.target):
             raise SettingError(f"Give dataset.target, one of {quoted(frame)}.")

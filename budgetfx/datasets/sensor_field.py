@@ -10,7 +10,7 @@ import pandas as pd
 from budgetfx.core.checks import require_positive
 from budgetfx.core.limits import require_table
 from budgetfx.core.problem import TableProblem
-from budgetfx.datasets.table_problem import Log, table_problem
+from budgetfx.datasets.table_problem import Log, require_table_settings, table_problem
 from budgetfx.files.tables import fingerprint
 
 TARGET = "target"
@@ -32,7 +32,8 @@ class SensorField:
     split: str = "blocks"
 
     def __post_init__(self) -> None:
-        require_positive("dataset", sensors=self.sensors, rows=self.rows, noise=self.noise)
+        require_positive("dataset", sensors=self.sensors, rows=self.rows)
+        require_table_settings(self)
 
     def sample(self, rows: int, seed: int) -> pd.DataFrame:
         """Return true readings of every sensor, and the target, for `rows` fresh time steps."""
@@ -56,7 +57,7 @@ class SensorField:
             positions=dict(zip(self._names(), map(tuple, degrees), strict=True)),
             notes=["The data are simulated."],
         )
-        return table_problem(log, [TARGET], self.contexts, self.noise, self.split, seed)
+        return table_problem(log, [TARGET], self, seed)
 
     def fingerprint(self) -> str:
         settings = f"sensor_field {self.sensors} {self.rows} {self.field_seed}"

@@ -5,18 +5,21 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from budgetfx.core.checks import require_choice, require_positive
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import Names, fold, listed, quoted
 from budgetfx.core.problem import TableProblem
 from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
-from budgetfx.datasets.table_problem import Log, choose_inputs, table_problem
+from budgetfx.datasets.table_problem import (
+    Log,
+    choose_inputs,
+    require_table_settings,
+    table_problem,
+)
 from budgetfx.files.tables import fingerprint
 from budgetfx.prepare import long_logs
 from budgetfx.prepare.screening import named_as_time, screen_sensors
-from budgetfx.prepare.splits import SPLITS
 from budgetfx.prepare.table_reader import TableReader
-from budgetfx.prepare.times import in_time_order
+from budgetfx.prepare.times import in_time_order, read_times
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +28,9 @@ class Table(FileDataset):
 
     name: ClassVar[str] = "table"
     reconstruct: bool = False  # predict every input, in place of a target
-    noise: float = 1.0  # variance of one unit over the column's, where contexts.csv gives none
+    noise: float | None = (
+        None  # variance of one unit over the column's, where contexts.csv gives none
+    )
     split: str = "blocks"  # or chronological, or random
     time: ColumnNames = None  # the time column, or its parts; rows are sorted by it
     site: str | None = None  # in a long log, the column that names the site
@@ -34,8 +39,7 @@ class Table(FileDataset):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive("dataset", noise=self.noise)
-        require_choice("dataset.split", self.split, SPLITS)
+        require_table_settings(self)
         if self.reconstruct and listed(self.target):
             raise SettingError(
                 "dataset.reconstruct=true predicts every input; drop dataset.target."
@@ -57,21 +61,25 @@ class Table(FileDataset):
         inputs = [entry.column for entry in log.entries]
         codes, on_zeros = self._find_codes({name: log.frame[name] for name in inputs + measured})
         log.reader, log.notes = replace(log.reader, codes=codes), log.notes + notes + on_zeros
-        log.frame = log.reader.cleaned(log.frame[list(dict.fromkeys(inputs + targets))], log.notes)
+        log.frame = log.reader.cleaned(
+            log.frame[list(dict.fromkeys(inputs + targets + listed(log.group)))], log.notes
+        )
         if self.contexts is None and (codes.stated or codes.found):
             log.entries, notes = choose_inputs(log, targets, None, keep)  # codes alone may vary
             log.notes += notes
         targets = list(dict.fromkeys(targets))
-        return table_problem(log, targets, self.contexts, self.noise, self.split, seed, self.task)
+        return table_problem(log, targets, self, seed, self.task)
 
     def fingerprint(self) -> str:
         return fingerprint(self._source(), self.contexts)
 
     def _read(self) -> Log:
-        settings = (self.target, self.time, self.site, self.value, self.ignore)
+        settings = (self.target, self.time, self.site, self.value, self.ignore, self.group)
         expect = [name for setting in settings for name in listed(setting)]
         reader = TableReader(format=self._format(), interval=self.interval)
-        opened = reader.open(self._source(), self._hints(expect, text=listed(self.site)))
+        opened = reader.open(
+            self._source(), self._hints(expect, text=listed(self.site) + listed(self.group))
+        )
         (frame, notes, _), reader = opened, reader.settled_by(opened)
         if long_logs.FILE_SITE in frame or self.site is not None:
             return self._widened(reader, frame, notes)
@@ -79,13 +87,14 @@ class Table(FileDataset):
             raise SettingError("dataset.value is for long logs, which need dataset.site too.")
         names = Names(frame.columns)
         ignore = names.find_all(self.ignore, "dataset.ignore")
+        group, times = self.group and names.find(self.group, "dataset.group"), None
         if self.time is not None or self.interval is not None:
             reader = replace(reader, time=self._time_columns(frame))
             frame = reader.arranged(frame, "dataset.time")[0].sort_index(kind="stable")
         else:
-            frame, more = in_time_order(frame)
+            frame, times, more = in_time_order(frame)
             notes += more
-        return Log(frame=frame, notes=notes, ignore=ignore, reader=reader)
+        return Log(frame=frame, notes=notes, ignore=ignore, reader=reader, times=times, group=group)
 
     def _widened(self, reader: TableReader, frame: pd.DataFrame, notes: list[str]) -> Log:
         names = Names(frame.columns)
@@ -94,7 +103,13 @@ class Table(FileDataset):
         values = names.find_all(self.value, "dataset.value")
         if not values:
             ignored = map(names.get, listed(self.ignore))
-            barred = {site, long_logs.FILE_SITE, *time, *ignored}
+            barred = {
+                site,
+                long_logs.FILE_SITE,
+                *time,
+                *ignored,
+                self.group and names.get(self.group),
+            }
             barred.update(long_logs.coordinate_columns(frame))
             values, more = screen_sensors(frame, [name for name in frame if name not in barred])
             notes += more
@@ -102,6 +117,11 @@ class Table(FileDataset):
             raise DataError("The log has no column of readings. Name it with dataset.value.")
         reader = replace(reader, time=time, site=site, values=values)
         wide, sites = reader.arranged(frame, "dataset.time")
+        if group := self.group and names.find(self.group, "dataset.group"):
+            by_time = frame[group].groupby(read_times(frame, time, self.interval))
+            if by_time.nunique().max() > 1:
+                raise DataError(f"In a long log, the rows of one time must share their {group!r}.")
+            wide[group] = by_time.first()
         ignored_names = Names({*wide, *sites.values(), *frame}, "column or site")
         ignore = set(ignored_names.find_all(self.ignore, "dataset.ignore"))
         notes.append(
@@ -110,6 +130,7 @@ class Table(FileDataset):
         )
         return Log(
             frame=wide,
+            group=group,
             sites=sites,
             positions=long_logs.site_positions(frame, site),
             ignore=[column for column, owner in sites.items() if {column, owner} & ignore],

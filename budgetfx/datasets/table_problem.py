@@ -1,25 +1,28 @@
 """From a wide log to a problem: choose the inputs, split the rows, and fill in the noise."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from budgetfx.core.arrays import Array
-from budgetfx.core.errors import DataError
+from budgetfx.core.checks import require_choice
+from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.limits import require_table
 from budgetfx.core.names import Names, counted, quoted
 from budgetfx.core.problem import Problem, Rows, TableProblem
+from budgetfx.core.scaling import Scaling
 from budgetfx.files.cells import require_numbers
 from budgetfx.measurement.gaussian import GaussianSensors
 from budgetfx.prepare.context_sheet import Entry, read_sheet, table_contexts
 from budgetfx.prepare.copies import copy_notes
 from budgetfx.prepare.screening import screen_sensors
-from budgetfx.prepare.splits import FEWEST, split_rows
+from budgetfx.prepare.splits import FEWEST, SPLITS, Dealer, Parts, dealt_problem, group_numbers
 from budgetfx.prepare.table_reader import TableReader
-from budgetfx.prepare.targets import Targets, encode_targets
+from budgetfx.prepare.targets import encode_targets
 
 _REMEDY = "add the column to dataset.ignore"
 
@@ -33,15 +36,43 @@ class Log:
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)  # by context
     ignore: Sequence[str] = ()  # columns that are never inputs
     entries: list[Entry] | None = None  # the inputs, where they are chosen already
+    times: pd.Series | None = None  # of each row, if they are not the frame's index
+    group: str | None = None  # the column whose rows stay together
     notes: list[str] = field(default_factory=list)
     reader: TableReader = field(default_factory=TableReader)
+
+    def when(self) -> pd.Index:
+        """Each row's time, or else its number in the file."""
+        if self.times is not None:
+            return pd.Index(self.times[self.frame.index], name="time")
+        index = self.frame.index
+        return (
+            index if index.name == "time" or index.dtype.kind == "M" else (index + 1).rename("rows")
+        )
+
+
+class TableSettings(Protocol):
+    """What every data set that is a table lets its user say."""
+
+    @property
+    def contexts(self) -> Any: ...
+    @property
+    def noise(self) -> float | None: ...
+    @property
+    def split(self) -> str: ...
+
+
+def require_table_settings(settings: TableSettings) -> None:
+    require_choice("dataset.split", settings.split, SPLITS)
+    if settings.noise is not None and not 0 <= settings.noise < math.inf:
+        raise SettingError(f"dataset.noise must be 0 or more, not {settings.noise}.")
 
 
 def choose_inputs(
     log: Log, targets: Sequence[str], contexts: Any, keep: Sequence[str] = ()
 ) -> tuple[list[Entry], list[str]]:
     """Return the columns that `contexts` lists, or else those that look like sensors, and notes."""
-    barred = {*targets, *log.ignore}
+    barred = {*targets, *log.ignore, log.group}
     if contexts is None:
         candidates = [name for name in log.frame if name not in barred]
         columns, notes = screen_sensors(log.frame, candidates, keep)
@@ -59,74 +90,80 @@ def choose_inputs(
 
 
 def table_problem(
-    log: Log,
-    targets: Sequence[str],
-    contexts: Any,
-    noise: float,
-    split: str,
-    seed: int,
-    task: str = "auto",
+    log: Log, targets: Sequence[str], settings: TableSettings, seed: int, task: str = "auto"
 ) -> TableProblem:
     """Build the problem. With no `targets`, every column that can be bought is one."""
-    frame, notes, entries = log.frame, list(log.notes), log.entries
+    frame, notes, entries, noise = log.frame, list(log.notes), log.entries, settings.noise
     if entries is None:
-        entries, more = choose_inputs(log, targets, contexts)
+        entries, more = choose_inputs(log, targets, settings.contexts)
         notes += more
     if all(entry.free for entry in entries):
-        raise DataError("Every input has variance 0, so there is nothing to buy.")
+        raise DataError("Every input has variance 0 and no price, so there is nothing to buy.")
     require_table(len(frame), len(entries), "The table")
-    wanted = list(targets) or [entry.column for entry in entries if not entry.free]
+    wanted = list(targets or dict.fromkeys(entry.column for entry in entries if not entry.free))
     encoded = encode_targets(frame[wanted], task if targets else "regression")
-    usable = _rows_with_targets(frame[wanted], encoded, notes)
-    parts = [(usable[rows], blocks) for rows, blocks in split_rows(len(usable), split, seed)]
+    usable = np.flatnonzero(encoded.known if targets else np.isfinite(encoded.values).any(axis=1))
+    _note_rows_without_targets(frame[wanted], usable, notes)
+    groups = None if log.group is None else group_numbers(frame[log.group])[usable]
+    classes = encoded.values[usable] if encoded.loss.classes else None
+    dealer = Dealer(len(usable), settings.split, seed, groups, classes, encoded.outputs)
 
-    values = {
-        entry.column: require_numbers(
-            frame[entry.column], "The inputs", listable=True, otherwise=_REMEDY
-        )
-        for entry in entries
-    }
-    assumed = {
-        entry.column: noise * _variance(values[entry.column][parts[0][0]])
-        for entry in entries
-        if "variance" not in entry.numbers
-    }
-    built = table_contexts(entries, assumed, log.positions)
-    columns = [column for context in built for column in context.columns]
-    train, validation, test = (
-        Rows(_matrix([values[name] for name in columns], rows), encoded.values[rows], blocks)
-        for rows, blocks in parts
-    )
-    holes = sum(int(np.isnan(part.inputs).sum()) for part in (train, validation, test))
-    notes += _input_notes(train.inputs, columns, holes / (len(usable) * len(columns)))
-    notes += copy_notes(train, columns, encoded.outputs if targets else ())
-    if assumed:
-        which = "every input" if len(assumed) == len(columns) else quoted(assumed)
+    unstated = list(dict.fromkeys(entry.column for entry in entries if not entry.has_noise))
+    columns = GaussianSensors(table_contexts(entries, dict.fromkeys(unstated, 1.0), {})).columns
+    inputs = _matrix(frame, columns, usable)
+    whole = Rows(inputs, encoded.values[usable], np.zeros(len(usable), int))
+    holes = int(np.isnan(inputs).sum())
+    notes += _input_notes(inputs, columns, holes / inputs.size)
+    notes += copy_notes(whole, columns, encoded.outputs if targets else ())
+    if unstated and noise is not None:
         notes.append(
-            f"The noise of one unit is assumed for {which}: {noise:g} x the column's training "
-            "variance. Give each sensor's real variance in dataset.contexts."
+            _noise_note(noise, "every input" if len(unstated) == len(columns) else quoted(unstated))
         )
-    return Problem(
-        measurement=GaussianSensors(built, noise if assumed else None),
-        train=train,
-        validation=validation,
-        test=test,
-        outputs=encoded.outputs,
-        loss=encoded.loss,
-        rotates=split != "chronological",
-        notes=(*notes, *encoded.notes),
-        facts={
-            "rows": len(usable),
-            "rows_without_target": len(frame) - len(usable),
-            "columns": len(columns),
-            "holes": holes,
-        },
-        reader=log.reader,
+
+    def build(parts: Parts) -> TableProblem:
+        rows, known = replace(whole, all_blocks=parts.blocks), np.union1d(*parts[:2])
+        sized = {name: _variance(inputs[parts.train, i]) for i, name in enumerate(columns)}
+        variances = {name: (1.0 if noise is None else noise) * sized[name] for name in unstated}
+        sensors = GaussianSensors(
+            table_contexts(entries, variances, log.positions),
+            assumed_noise=noise if unstated and noise else None,
+            unstated=tuple(unstated) if noise is None else (),
+        )
+        return Problem(
+            measurement=sensors,
+            train=rows.take(parts.train),
+            validation=rows.take(parts.validation),
+            test=None if parts.test is None else rows.take(parts.test),
+            known=rows.take(known),
+            outputs=encoded.outputs,
+            loss=encoded.loss,
+            rotates=settings.split != "chronological",
+            times=log.when()[usable],
+            notes=(*notes, *encoded.notes),
+            facts={
+                "rows": len(usable),
+                "rows_without_target": len(frame) - len(usable),
+                "columns": len(columns),
+                "holes": holes,
+                "inputs": columns,
+                "target": targets[0] if encoded.loss.classes else None,
+            },
+            reader=log.reader,
+        )
+
+    return dealt_problem(dealer, build)
+
+
+def _noise_note(noise: float, which: str) -> str:
+    if not noise:
+        return f"Taken to be as good as the logged instruments, and bought at most once: {which}."
+    return (
+        f"The noise of one unit is assumed for {which}: {noise:g} x the column's training "
+        "variance. Give each sensor's real variance in dataset.contexts."
     )
 
 
-def _rows_with_targets(columns: pd.DataFrame, targets: Targets, notes: list[str]) -> Array:
-    usable = np.flatnonzero(targets.known)
+def _note_rows_without_targets(columns: pd.DataFrame, usable: Array, notes: list[str]) -> None:
     if lost := len(columns) - len(usable):
         if len(usable) < FEWEST and columns.shape[1] > 1:
             worst = columns.isna().sum().nlargest(3).index
@@ -135,38 +172,33 @@ def _rows_with_targets(columns: pd.DataFrame, targets: Targets, notes: list[str]
                 f"Leave out those with most holes: {quoted(worst)}."
             )
         notes.append(f"Left out for lack of a target: {counted(lost, 'row')} of {len(columns):,}.")
-    return usable
 
 
 def _variance(values: Array) -> float:
-    """Return the variance, or 1 for a column that shows nothing: 0 would make it free."""
-    seen = values[np.isfinite(values)].astype(float)
-    return float(seen.var()) if len(seen) and seen.min() < seen.max() else 1.0
+    """A column that shows nothing gets 1: with 0 its sensor would be exact."""
+    return float(Scaling.of_columns(values[:, None]).scale[0] ** 2)
 
 
-def _matrix(columns: Sequence[Array], rows: Array) -> Array:
+def _matrix(frame: pd.DataFrame, columns: Sequence[str], rows: Array) -> Array:
     matrix = np.empty((len(rows), len(columns)))
-    for position, values in enumerate(columns):
+    for position, name in enumerate(columns):
+        values = require_numbers(frame[name], "The inputs", listable=True, otherwise=_REMEDY)
         matrix[:, position] = values[rows]
     matrix[np.isinf(matrix)] = np.nan
     return matrix
 
 
-def _extremes(inputs: Array) -> tuple[Array, Array]:
-    return np.fmin.reduce(inputs, axis=0), np.fmax.reduce(inputs, axis=0)
-
-
 def _input_notes(inputs: Array, columns: Sequence[str], holes: float) -> list[str]:
-    varies = np.less(*_extremes(inputs))
+    varies = np.fmin.reduce(inputs, axis=0) < np.fmax.reduce(inputs, axis=0)
     if not varies.any():
         raise DataError(
-            "No input varies in the training rows that have a target. If sites log at "
+            "No input varies in the rows that have a target. If sites log at "
             "different moments, give dataset.interval, such as 1h."
         )
     notes = []
     if not varies.all():
         idle = quoted(np.array(columns)[~varies])
-        notes.append(f"Empty or constant in the training rows, so of no use to a model: {idle}.")
+        notes.append(f"Empty or constant in the rows that have a target, so of no use: {idle}.")
     if holes:
         share = f"{holes:.1%}" if holes >= 0.001 else "Under 0.1%"
         notes.append(f"{share} of the input values are holes, which count as not observed.")

@@ -10,11 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from budgetfx.core.checks import require_positive
 from budgetfx.core.errors import SettingError
 from budgetfx.core.names import Names, listed
 from budgetfx.core.problem import TableProblem
-from budgetfx.datasets.table_problem import Log, table_problem
+from budgetfx.datasets.table_problem import Log, require_table_settings, table_problem
 from budgetfx.files import downloads
 from budgetfx.files.tables import fingerprint
 
@@ -40,7 +39,7 @@ class Tao:
     split: str = "blocks"
 
     def __post_init__(self) -> None:
-        require_positive("dataset", noise=self.noise)
+        require_table_settings(self)
         if self.reconstruct and self.target is not None:
             raise SettingError("dataset.reconstruct=true predicts every buoy; drop dataset.target.")
 
@@ -86,7 +85,7 @@ class Tao:
             positions=_series(downloads.fetch(downloads.TAO))[1],
             ignore=[column for column, buoy in sites.items() if buoy in targets],
         )
-        return table_problem(log, wanted, self.contexts, self.noise, self.split, seed)
+        return table_problem(log, wanted, self, seed)
 
     def fingerprint(self) -> str:
         content = downloads.TAO.sha256 + fingerprint(self.contexts)

@@ -1,21 +1,24 @@
 """Data that are in memory already, as tensors or arrays."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from budgetfx.core.arrays import as_array
-from budgetfx.core.checks import require_positive
 from budgetfx.core.errors import DataError
-from budgetfx.core.problem import BagProblem, Bags, Problem, TableProblem
-from budgetfx.datasets.table_problem import Log, choose_inputs, table_problem
+from budgetfx.core.problem import BagProblem, Bags, TableProblem
+from budgetfx.datasets.bag_problem import LabelledBags, bag_problem
+from budgetfx.datasets.table_problem import (
+    Log,
+    choose_inputs,
+    require_table_settings,
+    table_problem,
+)
 from budgetfx.files.tables import fingerprint
-from budgetfx.measurement.sampled import SampledItems
 from budgetfx.prepare.bag_reader import BagReader, tensor_items
 from budgetfx.prepare.context_sheet import bag_contexts
-from budgetfx.prepare.splits import split_bags
 from budgetfx.prepare.table_reader import matrix_as_table
 from budgetfx.prepare.targets import encode_targets
 
@@ -30,11 +33,11 @@ class Tensors:
     _: KW_ONLY
     task: str = "auto"
     contexts: Any = None
-    noise: float = 1.0
+    noise: float | None = None
     split: str = "blocks"
 
     def load(self, seed: int) -> TableProblem:
-        require_positive("dataset", noise=self.noise)
+        require_table_settings(self)
         columns = [f"x{i}" for i in range(np.shape(self.inputs)[-1])]
         frame, targets = matrix_as_table(self.inputs, columns, "`inputs`"), _targets(self.targets)
         if len(targets) != len(frame):
@@ -43,9 +46,7 @@ class Tensors:
             )
         log = Log(frame=frame.join(targets))
         log.entries, log.notes = choose_inputs(log, list(targets), self.contexts, keep=columns)
-        return table_problem(
-            log, list(targets), self.contexts, self.noise, self.split, seed, self.task
-        )
+        return table_problem(log, list(targets), self, seed, self.task)
 
     def fingerprint(self) -> str:
         return fingerprint(as_array(self.inputs), as_array(self.targets), self.contexts)
@@ -66,6 +67,7 @@ class TensorBags:
     _: KW_ONLY
     task: str = "auto"
     contexts: Any = None
+    population: bool = False
 
     def load(self, seed: int) -> BagProblem:
         values, keys = tensor_items((self.items, self.bag, self.context))
@@ -79,17 +81,22 @@ class TensorBags:
         numbers = np.array(placed.ids, dtype=int)
         bags = Bags(values[rows], sizes, targets.values[numbers], np.array(placed.ids))
         usable = np.flatnonzero(targets.known[numbers] & sizes.any(axis=1))
-        train, validation, test = (bags.take(usable[p]) for p in split_bags(len(usable), seed))
-        return Problem(
-            measurement=SampledItems(contexts, tuple(np.shape(self.items)[1:]) or (1,)),
-            train=train,
-            validation=validation,
-            test=test,
+        data = LabelledBags(
+            bags=bags.take(usable),
+            contexts=contexts,
             outputs=targets.outputs,
             loss=targets.loss,
             notes=(*notes, *targets.notes),
-            facts={"bags": len(usable), "items": len(rows)},
             reader=reader,
+        )
+        shape = tuple(np.shape(self.items)[1:]) or (1,)
+        return bag_problem(
+            lambda _, order: replace(data, bags=data.bags.take(order)),
+            replace(targets, values=data.bags.targets),
+            None,
+            seed,
+            self.population,
+            shape,
         )
 
     def fingerprint(self) -> str:

@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from budgetfx.display.text import noise_caveat, number, shorten
+from budgetfx.display.wording import noise_caveat, number, shorten
 from budgetfx.results.result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,7 +25,17 @@ METHOD_COLOURS = dict(
     zip(("gradient", "paper", "l2", "bayesopt", "fixed", "greedy", "uniform"), PALETTE, strict=True)
 )
 WIDTH = 7.5
-SHOW_LOSS = {"frontier", "compare", "gains", "trials", "curves", "losses", "extra_costs"}
+SHOW_LOSS = {
+    "frontier",
+    "compare",
+    "gains",
+    "trials",
+    "curves",
+    "losses",
+    "extra_costs",
+    "periods",
+    "failures",
+}
 
 
 @contextmanager

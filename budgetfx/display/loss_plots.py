@@ -14,7 +14,7 @@ from budgetfx.display.canvas import (
     log_axis,
     new_figure,
 )
-from budgetfx.display.text import number
+from budgetfx.display.wording import number
 from budgetfx.results.result import Result
 
 

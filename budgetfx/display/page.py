@@ -10,21 +10,39 @@ from urllib.parse import quote
 import jinja2
 
 from budgetfx.core.nesting import dotted
-from budgetfx.display.text import excerpt, loss_caveat, title
+from budgetfx.display.decision import decision
+from budgetfx.display.terminal import with_purchases
+from budgetfx.display.wording import excerpt, loss_caveat, title
 from budgetfx.results.result import Result
 from budgetfx.results.store import REPORT
 
 PAGE_ROWS = 60
 PAGE_COLUMNS = 24
+MOSTLY_UNFUNDED = 24  # of more contexts than this, the page lists only the funded
 
 # Heading, explanation, plots and tables. A table that is not named here gets a section of its own.
 SECTIONS = (
     ("Runs", "", ("losses", "extra_costs", "shares"), ("runs",)),
     (
-        "The plan",
-        "Units include any that are installed already.",
+        "What to buy",
+        "A context is one thing that can be bought: a sensor at a site, or answers from a stratum. "
+        "Its units include any that are installed already.",
         ("plan", "map"),
         ("plan", "purchases"),
+    ),
+    (
+        "The error to expect",
+        "Each prediction here is for data that neither its plan nor its model had seen, measured "
+        "as the plan would measure them.",
+        ("held_out", "targets", "periods"),
+        ("targets", "periods"),
+    ),
+    (
+        "If things go wrong",
+        "The loss of this plan and this model, if one context gives nothing or the noise is not as "
+        "stated.",
+        ("failures",),
+        ("failures", "doubts"),
     ),
     (
         "Cost to match",
@@ -44,7 +62,12 @@ SECTIONS = (
         ("sensitivity",),
         ("sensitivity",),
     ),
-    ("One more unit", "", ("gains",), ("gains",)),
+    (
+        "One unit more, or one fewer",
+        "How far the loss moves for the money, with the model fitted again.",
+        ("gains",),
+        ("gains",),
+    ),
     ("Stability", "How far the plan moves when it is made again.", ("stability",), ("stability",)),
     ("Every plan that was scored", "", (), ("plans",)),
     ("Training", "", ("curves",), ("curves",)),
@@ -68,11 +91,14 @@ def render(
     folded: Collection[str],
     runs_at: str,
 ) -> dict[str, bytes]:
-    shown = {name: _table(result, name, runs_at, name in folded) for name in tables}
+    shown = {
+        name: _table(result, name, runs_at, name in folded) for name in tables if name != "held_out"
+    }
     source = files("budgetfx.display").joinpath("page.html").read_text("utf-8")
     page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         title=title(result),
         headline=headline,
+        decision=decision(result),
         sections=_sections(images, shown),
         result=result,
         settings=dotted(result.config),
@@ -99,6 +125,13 @@ def _table(result: Result, name: str, runs_at: str, folded: bool) -> dict[str, A
     table, rows, file = result.tables[name], PAGE_ROWS, f"{name}.csv"
     if name == "runs":
         table, rows, file = table[result.summary["main_columns"]], len(table), "merged.csv"
+    elif name == "plan":
+        table = with_purchases(result)
+        table = (
+            table[table["units"] > 0]
+            if len(table) > MOSTLY_UNFUNDED and table["units"].any()
+            else table
+        )
     elif name == "sensitivity":  # the plot has the plans, which leaves one row a noise level
         table = table[["noise", "loss", "uniform_loss", "extra_cost", "cut_off"]].drop_duplicates()
     text, remark = excerpt(table.iloc[:, :PAGE_COLUMNS], rows)

@@ -1,15 +1,22 @@
 """Plots with one mark per context. Past MAX_BARS contexts they show those that matter most."""
 
+from itertools import product
+from typing import cast
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.transforms import Bbox
 
-from budgetfx.display.canvas import BLUE, GREY, PALETTE, height_for, label_rows, new_figure
-from budgetfx.display.text import number, percent, shorten
+from budgetfx.core.arrays import Array
+from budgetfx.display.canvas import BLUE, GREY, ORANGE, PALETTE, height_for, label_rows, new_figure
+from budgetfx.display.wording import number, percent, shorten
 from budgetfx.results.result import Result
 
 MAX_BARS = 24
+SIDES = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
 def _largest(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
@@ -54,6 +61,16 @@ def positions(result: Result) -> Figure | None:
     if "latitude" not in result.tables["purchases"]:
         return None
     sites = result.tables["purchases"].dropna(subset=["latitude", "longitude"])
+    # Several instruments at one site are one mark.
+    sites = sites.assign(
+        context=sites["context"].mask(
+            sites.duplicated(["latitude", "longitude"], keep=False),
+            sites["context"].str.split("/").str[0],
+        )
+    )
+    sites = sites.groupby(["latitude", "longitude"], as_index=False, sort=False).agg(
+        {"context": "first", "installed": "sum", "buy": "sum"}
+    )
     if sites.empty:
         return None
     units = (sites["installed"] + sites["buy"]).to_numpy()
@@ -66,10 +83,6 @@ def positions(result: Result) -> Figure | None:
     area = 20 + 500 * units[used] / (units.max() or 1) / max(1, used.sum() / MAX_BARS)
     axes.scatter(longitude[used], latitude[used], area, color=BLUE, alpha=0.6, linewidth=0)
     axes.scatter(longitude[~used], latitude[~used], 14, facecolor="none", edgecolor=GREY)
-    for site in np.argsort(-units, kind="stable")[: min(used.sum(), MAX_BARS // 2)]:
-        label = f"{shorten(sites['context'].iloc[site], 20)}: {number(units[site])}"
-        place = (longitude[site], latitude[site])
-        axes.annotate(label, place, (0, 13), textcoords="offset points", ha="center", size=8)
     axes.xaxis.set_major_formatter(
         FuncFormatter(lambda degrees, _: _bearing((degrees + 180) % 360 - 180, "E", "W"))
     )
@@ -77,7 +90,49 @@ def positions(result: Result) -> Figure | None:
     axes.margins(0.1, 0.2)
     axes.grid(color="#eeeeee")
     axes.set(title="Units by position (rings get none)", axisbelow=True)
+    sizes = np.full(len(units), 14.0)
+    sizes[used] = area
+    largest = np.argsort(-units, kind="stable")[: min(used.sum(), MAX_BARS // 2)]
+    labels = {i: f"{shorten(sites['context'].iloc[i], 20)}: {number(units[i])}" for i in largest}
+    _label_apart(axes, np.column_stack([longitude, latitude]), np.sqrt(sizes) / 2, used, labels)
     return figure
+
+
+def _label_apart(
+    axes: Axes, places: Array, radii: Array, used: Array, labels: dict[int, str]
+) -> None:
+    """Put each label where it covers no other and no funded site, or else leave it out."""
+    figure = cast(Figure, axes.figure)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    pixels, reach = axes.transData.transform(places), radii[:, None] * figure.dpi / 72
+    taken = [
+        Bbox([low, high])
+        for low, high in zip((pixels - reach)[used], (pixels + reach)[used], strict=True)
+    ]
+    for site, text in labels.items():
+        for gap, (right, up) in product((3, 16, 32), SIDES):
+            offset = (radii[site] + gap) * np.array([right, up])
+            label = axes.annotate(text, places[site], offset, textcoords="offset points", size=8)
+            label.set(ha=("center", "left", "right")[right], va=("center", "bottom", "top")[up])
+            box = label.get_window_extent().padded(1)
+            if not box.count_overlaps(taken) and all(
+                axes.bbox.contains(*corner) for corner in box.corners()
+            ):
+                if gap > 3:
+                    end = axes.transData.inverted().transform(
+                        pixels[site] + offset * figure.dpi / 72
+                    )
+                    axes.plot(
+                        *np.transpose([places[site], end]),
+                        color=GREY,
+                        linewidth=0.5,
+                        scalex=False,
+                        scaley=False,
+                    )
+                taken.append(box)
+                break
+            label.remove()
 
 
 def _bearing(degrees: float, positive: str, negative: str) -> str:
@@ -86,15 +141,22 @@ def _bearing(degrees: float, positive: str, negative: str) -> str:
 
 
 def gains(result: Result) -> Figure | None:
-    table = result.tables["gains"].dropna(subset="gain")
-    if table.empty:
-        return None
-    shown = _largest(table, "gain")
-    figure, axes = new_figure(height_for(len(shown)))
-    axes.barh(range(len(shown)), shown["gain"], xerr=2 * shown["gain_se"], color=BLUE, ecolor=GREY)
+    table = result.tables["gains"]
+    price = table.get("price", 1)
+    table = table.assign(more=table["gain"] / price, error=2 * table["gain_se"] / price)
+    table = table.assign(fewer=table.get("one_fewer", np.nan) / table.get("refund", 1))
+    shown = _largest(table.fillna(0), "fewer", "more")
+    figure, axes = new_figure(height_for(len(shown)) + 0.4)
+    rows = np.arange(len(shown))
+    label = "gained by one more, ± 2 standard errors"
+    axes.barh(
+        rows - 0.2, shown["more"], 0.4, xerr=shown["error"], color=BLUE, ecolor=GREY, label=label
+    )
+    axes.barh(rows + 0.2, shown["fewer"], 0.4, color=ORANGE, label="lost by one fewer")
     label_rows(axes, list(shown["context"]))
-    axes.set_title(f"Gain from one more unit{_part(len(shown), len(table))}")
-    axes.set_xlabel("fall in loss ± 2 standard errors")
+    figure.legend(loc="outside lower right", ncols=2)
+    axes.set_title(f"What the next unit is worth{_part(len(shown), len(table))}")
+    axes.set_xlabel("loss for each unit of money" if "price" in table else "loss")
     return figure
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from budgetfx.core.saved import NORMAL_90
 from budgetfx.display import loss_plots
 from budgetfx.display.canvas import BLUE, GREY, ORANGE, label_rows, log_axis, new_figure
-from budgetfx.display.text import shorten
-from budgetfx.regression.calibration import NORMAL_QUANTILE
+from budgetfx.display.wording import shorten
 from budgetfx.results.result import Result
 
 MOST_POINTS, MOST_TARGETS, MOST_CLASSES = 400, 4, 20
@@ -32,7 +32,7 @@ def figures(result: Result) -> dict[str, Figure]:
 def _predictions(columns: pd.DataFrame, subject: str) -> Figure:
     prediction, std, label = columns.to_numpy()[:: -(-len(columns) // MOST_POINTS)].T
     figure, axes = new_figure(4)
-    half = NORMAL_QUANTILE * std
+    half = NORMAL_90 * std
     axes.vlines(label, prediction - half, prediction + half, color=BLUE, alpha=0.2, linewidth=1)
     axes.plot(label, prediction, ".", color=BLUE)
     axes.axline((label[0], label[0]), slope=1, color=GREY, linewidth=1)

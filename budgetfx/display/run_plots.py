@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from matplotlib.figure import Figure
 
-from budgetfx.display import loss_plots, plan_plots
+from budgetfx.display import error_plots, loss_plots, plan_plots
 from budgetfx.display.canvas import BLUE, histogram, new_figure
-from budgetfx.display.text import shorten
+from budgetfx.display.wording import shorten
 from budgetfx.results.result import Result
 
 
 def _predictions(result: Result) -> Figure:
     table = result.tables["predictions"]
-    name = next(name for name in table if name not in ("bag", "time"))
+    name = next(name for name in table if name not in result.summary.get("keys", ("bag", "time")))
     figure, axes = new_figure(2.8)
     if table[name].dtype.kind in "fiu":
         histogram(axes, table[name], BLUE)
@@ -28,6 +28,10 @@ def _predictions(result: Result) -> Figure:
 PLOTS: tuple[tuple[str, str, Callable[[Result], Figure | None]], ...] = (
     ("plan", "plan", plan_plots.plan),
     ("map", "purchases", plan_plots.positions),
+    ("held_out", "held_out", error_plots.held_out),
+    ("targets", "targets", error_plots.targets),
+    ("periods", "periods", error_plots.periods),
+    ("failures", "failures", error_plots.failures),
     ("frontier", "frontier", loss_plots.frontier),
     ("compare", "compare", loss_plots.compare),
     ("sensitivity", "sensitivity", plan_plots.sensitivity),

@@ -14,7 +14,7 @@ from budgetfx.display.canvas import (
     log_axis,
     new_figure,
 )
-from budgetfx.display.text import shorten
+from budgetfx.display.wording import shorten
 from budgetfx.results.result import Result
 
 MAX_ROWS = 40

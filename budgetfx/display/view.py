@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from importlib import import_module
 
-from budgetfx.display.text import headline, terminal_text
+from budgetfx.display.terminal import terminal_text
+from budgetfx.display.wording import headline
 from budgetfx.results.result import Result
 
 

@@ -41,11 +41,19 @@ def compare(
     optimizer: Optimizer = Optimizer(),
     seed: int = 0,
     device: str = "auto",
+    folds: int = 5,
     repeats: int = 1,
     progress: bool = False,
 ) -> Result:
     """Return each method's test loss, its paired difference from the first, and its time."""
-    setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
+    setup = Setup(
+        optimizer=optimizer,
+        seed=seed,
+        device=device,
+        folds=folds,
+        repeats=repeats,
+        progress=progress,
+    )
     study = Study(dataset, model, budget, setup, loss)
     outcomes: dict[str, Outcome] = {}
     seconds = {}

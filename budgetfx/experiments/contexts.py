@@ -14,15 +14,14 @@ VIEW = View(main_file="contexts.csv", terminal=("columns",))
 
 @verb
 def contexts(dataset: Dataset, *, seed: int = 0) -> Result:
-    """Return the table "contexts", filled in with what `train` would use, and "columns"."""
+    """Return the table "contexts", blank where nothing is stated, and "columns"."""
     problem = load_problem(dataset, seed)
     tables, notes = {"contexts": sheet_of(problem.contexts)}, list(problem.notes)
     if columns := problem.measurement.describe(problem.train):
         tables["columns"] = pd.DataFrame(columns)
-    if problem.measurement.assumed_noise is not None:
+    if getattr(problem.measurement, "unstated", ()):
         notes.append(
-            "In contexts.csv, a variance that still equals assumed_variance counts as assumed, "
-            "and follows dataset.noise."
+            "Fill in each variance and cost in contexts.csv, and give it as dataset.contexts."
         )
     summary = {
         **problem.facts,

@@ -1,6 +1,6 @@
 """The tables, summary and notes that train, compare and match have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +9,32 @@ import pandas as pd
 
 from budgetfx.core.names import quoted
 from budgetfx.core.plan import Plan
+from budgetfx.core.problem import SHARED_ERROR
 from budgetfx.core.saved import SavedModel
 from budgetfx.core.score import Score
 from budgetfx.display.view import View
+from budgetfx.experiments.risks import error_tables, interval_arrays, risk_tables, worst_period
 from budgetfx.experiments.study import Outcome, Study
-from budgetfx.learners.learner import Learner
+from budgetfx.learners.learner import Learner, fit_all
 from budgetfx.results.result import Result
 
 PLAN_VIEW: View = View(
     main_file="plan.csv",
     terminal=("plan", "stability"),
     plots="run_plots",
-    folded=("purchases", "frontier", "plans", "trials", "gains", "stability", "curves"),
+    folded=(
+        "purchases",
+        "frontier",
+        "plans",
+        "trials",
+        "gains",
+        "stability",
+        "curves",
+        "held_out",
+        "periods",
+        "targets",
+        "failures",
+    ),
 )
 DEAR_FITS = 200  # funded contexts, from which even a closed form is slow to refit
 
@@ -61,26 +75,44 @@ def _purchases(study: Study, plan: Plan) -> pd.DataFrame:
 
 
 def _gains(study: Study, plan: Plan) -> pd.DataFrame:
-    """The fall in test loss from one more unit of each context, with the model refitted."""
-    open_to = np.flatnonzero(plan.units + 1 <= plan.market.upper)
-    limit = (Learner if np.count_nonzero(plan.units) > DEAR_FITS else study.learner).gain_contexts
+    """The change in test loss from one unit more of each context, or one fewer, after a refit."""
+    market, units = plan.market, plan.units
+    can_rise, can_fall = units + 1 <= market.upper, units - 1 >= market.lower
+    open_to = np.flatnonzero(can_rise | can_fall)
+    cheap = study.learner.linear is study.learner and np.count_nonzero(units) <= DEAR_FITS
+    limit = (study.learner if cheap else Learner).gain_contexts
     contexts = np.sort(open_to[np.argsort(-plan.spend[open_to], kind="stable")[:limit]])
-    more = [plan.units + (np.arange(len(plan.units)) == i) for i in contexts]
-    now, *then = study.test([plan.units, *more])
+    steps = contexts[:, None] == np.arange(len(units))
+    more, fewer = units + steps * can_rise, units - steps * can_fall
+    # Paired on the same draws, one fold tells networks' gains apart at a fifth of the cost.
+    now, *then = study.test([units, *more, *fewer], None if cheap else 1)
+    changes = np.reshape(
+        [((now - one).loss, (now - one).se) for one in then], (2, len(contexts), 2)
+    )
+    changes[0, ~can_rise[contexts]] = changes[1, ~can_fall[contexts]] = np.nan
+    price = (market.spend(units + 1) - market.spend(units))[contexts]
     return pd.DataFrame(
         {
-            "context": [plan.market.names[i] for i in contexts],
-            "gain": [(now - score).loss for score in then],
-            "gain_se": [(now - score).se for score in then],
+            "context": [market.names[i] for i in contexts],
+            "gain": changes[0, :, 0],
+            "gain_se": changes[0, :, 1],
+            "price": price,
+            "gain_per_cost": changes[0, :, 0] / price,
+            "one_fewer": -changes[1, :, 0],
+            "one_fewer_se": changes[1, :, 1],
+            "refund": np.where(can_fall, market.spend(units) - market.spend(units - 1), np.nan)[
+                contexts
+            ],
         }
     )
 
 
 def _stability(study: Study, outcome: Outcome) -> pd.DataFrame:
-    """How the plan moves when the split and every random draw are dealt again."""
+    """How the plan moves between folds, when the split and every random draw are dealt again."""
     seeds = range(study.setup.seed + 1, study.setup.seed + study.setup.repeats)
     others = (replace(study, setup=replace(study.setup, seed=seed)) for seed in seeds)
-    plans = [outcome.plan, *(other.allocate(study.budget.method)[0].plans[0] for other in others)]
+    made = [outcome.allocation, *(other.allocate(study.budget.method)[0] for other in others)]
+    plans = [fold.plans[0] for one in made for fold in one.folds]
     shares = pd.concat(map(plan_table, plans)).groupby("context", sort=False)["share"]
     return shares.agg(
         share_mean="mean",
@@ -92,12 +124,13 @@ def _stability(study: Study, outcome: Outcome) -> pd.DataFrame:
 
 
 def _trials(study: Study, outcome: Outcome) -> pd.DataFrame:
-    plans, losses = zip(*outcome.allocation.trials, strict=True)
+    """Those of the first fold."""
+    plans, losses = zip(*outcome.allocation.folds[0].trials, strict=True)
     return pd.DataFrame(
         {
             "trial": range(len(plans)),
             "validation_loss": losses,
-            "loss": [score.loss for score in study.test([plan.units for plan in plans])],
+            "loss": [score.loss for score in study.test([plan.units for plan in plans], 1)],
             "plan": [plan_table(plan).set_index("context")["units"].to_json() for plan in plans],
         }
     )
@@ -114,7 +147,9 @@ def _model(study: Study, plan: Plan) -> SavedModel:
         "reader": problem.reader and problem.reader.saved(),
     }
     (fit,) = study.learner.fit([plan.units])
-    return SavedModel(study.learner.kind, meta, study.learner.export(fit))
+    return SavedModel(
+        study.learner.kind, meta, study.learner.export(fit) | interval_arrays(study, plan)
+    )
 
 
 def _notes(study: Study, outcome: Outcome) -> list[str]:
@@ -124,7 +159,7 @@ def _notes(study: Study, outcome: Outcome) -> list[str]:
     if outcome.score.short:
         notes.append(
             f"{outcome.score.short:.0%} of test bags hold fewer items than the plan asks for in "
-            "some context; they are scored on the items they have."
+            "some context, so the loss in the field may be lower than this one."
         )
     if len(outcome.allocation.plans) > 1:
         notes.append(
@@ -138,6 +173,12 @@ def _notes(study: Study, outcome: Outcome) -> list[str]:
             why = f", but uniform spends it; to match, set budget.total={plan.spend.sum():.12g}"
         notes.append(f"{left:.6g} of the budget is left{why}.")
     return notes
+
+
+def _risks(tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
+    figures = worst_period(tables["periods"]) if "periods" in tables else {}
+    doubts = dict(tables["doubts"][["if", "loss"]].to_numpy()) if "doubts" in tables else {}
+    return figures | ({"shared_loss": doubts[SHARED_ERROR]} if SHARED_ERROR in doubts else {})
 
 
 def _beside_greedy(outcomes: dict[str, Outcome], score: Score) -> dict[str, float]:
@@ -164,19 +205,26 @@ def conclude(
     """Build the result around the first outcome, whose plan and model are the ones kept."""
     chosen, uniform = next(iter(outcomes.values())), outcomes["uniform"].score
     plan, score, problem = chosen.plan, chosen.score, study.problem
+    # One stack for every fit that the tables below will ask for.
+    delivered = [(study.learner, outcome.plan.units) for outcome in outcomes.values()]
+    bare = [
+        (learner, own) for learner in study.tests for own in (plan.units, plan.market.installed)
+    ]
+    fits = fit_all([*delivered, *bare])[: len(delivered)]
     tables = {
         "plan": plan_table(plan),
         "purchases": _purchases(study, plan),
         "gains": _gains(study, plan),
+        **error_tables(study, chosen),
+        **risk_tables(study, chosen),
         **(tables or {}),
     }
-    fits = study.learner.fit(outcome.plan.units for outcome in outcomes.values())
     curves = [
         (name, *point) for name, fit in zip(outcomes, fits, strict=True) for point in fit.curve
     ]
     if curves:
         tables["curves"] = pd.DataFrame(curves, columns=["method", "step", "validation_loss"])
-    if "bayesopt" in outcomes:
+    if "bayesopt" in outcomes and outcomes["bayesopt"].allocation.trials:
         tables["trials"] = _trials(study, outcomes["bayesopt"])
     if study.setup.repeats > 1:
         tables["stability"] = _stability(study, chosen)
@@ -185,6 +233,9 @@ def conclude(
     figures = {
         "loss": score.loss,
         "loss_se": score.se,
+        **dict(zip(("loss_low", "loss_high"), score.interval(), strict=True)),
+        **_risks(tables),
+        "nothing_loss": study.test([plan.market.installed])[0].loss,
         "uniform_loss": uniform.loss,
         "uniform_loss_se": uniform.se,
         "saving": (uniform - score).loss,
@@ -197,6 +248,7 @@ def conclude(
         "model": study.model.name,
         "units": study.budget.units,
         "loss_name": problem.loss.title,
+        "folds": len(study.tests),
         "seed": study.setup.seed,
         "assumed_noise": problem.measurement.assumed_noise,
         **problem.facts,

@@ -1,16 +1,16 @@
-"""The least budget that reaches a loss. Test data choose nothing, so held-out data decide."""
+"""The least budget that reaches a loss. Test data choose nothing, so validation data decide."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from budgetfx.allocation.allocator import Allocation, Method, name_of
 from budgetfx.core.arrays import Array
+from budgetfx.core.score import Score
 from budgetfx.experiments.frontier import snapped
-from budgetfx.experiments.study import Outcome, Study, mean_scores
+from budgetfx.experiments.study import Outcome, Study
 from budgetfx.learners.learner import Learner
-from budgetfx.prepare.splits import rotations
 
 FOLDED_ROWS = 200_000  # beyond this, one validation split is taken to be enough
 
@@ -23,16 +23,17 @@ class LeastBudget:
 
 
 def least_budget(study: Study, method: Method, wanted: float) -> LeastBudget:
-    judges = [study.learner, *_other_folds(study)]
+    judges = _other_judges(study)
     found: dict[float, Allocation] = {}
     losses: dict[float, float] = {}
 
     def reaching(totals: Array) -> list[float]:
         new = [float(total) for total in snapped(study.market, totals) if total not in losses]
         made = study.allocate(method, new)
-        folds = [[score.loss for score in mean_scores(made, judge.validate)] for judge in judges]
-        found.update(zip(new, made, strict=True))
-        losses.update(zip(new, np.mean(folds, axis=0).tolist(), strict=True))
+        for total, one, score in zip(new, made, study.score(made, validate=True), strict=True):
+            plans = [plan.units for plan in one.plans]
+            others = [Score.mean(judge.validate(plans)).loss for judge in judges]
+            found[total], losses[total] = one, float(np.mean([score.loss, *others]))
         return sorted(total for total, loss in losses.items() if loss <= wanted)
 
     reach = round(np.log(study.problem.measurement.reach) / np.log(4))
@@ -44,16 +45,24 @@ def least_budget(study: Study, method: Method, wanted: float) -> LeastBudget:
     for _ in range(3):
         low = max((total for total in losses if total < enough[0]), default=enough[0] / 1_000)
         enough = reaching(np.geomspace(low, enough[0], 7)[1:-1])
-    allocation = found[enough[0]]
-    outcome = Outcome(name_of(method), allocation, study.score([allocation])[0])
+    outcome = Outcome(name_of(method), found[enough[0]], study.score([found[enough[0]]])[0])
     return LeastBudget(outcome, losses[enough[0]], max(losses))
 
 
-def _other_folds(study: Study) -> list[Learner[Any]]:
-    """A loss varies far more between stretches of a log than a difference of losses does.
+def _other_judges(study: Study) -> list[Learner[Any]]:
+    """For a lone split, learners that each validate on a third of its training blocks.
 
-    So five validation blocks alone can put the budget out by a factor of several.
+    A loss varies far more between stretches of a log than a difference of losses does, so five
+    blocks can put the budget out by a factor of several.
     """
-    if not study.problem.rotates or len(study.problem.train.blocks) > FOLDED_ROWS:
+    problem = study.problem
+    if problem.test is None or not problem.rotates or len(problem.train) > FOLDED_ROWS:
         return []
-    return [study.model.learner(problem, study.setup) for problem in rotations(study.problem)]
+    train, third = problem.train, np.unique(problem.train.blocks, return_inverse=True)[1] % 3
+    splits = [
+        (train.take(third != i).plus(problem.validation), train.take(third == i))
+        for i in np.unique(third)
+    ]
+    return [
+        study.model.learner(replace(problem, train=a, validation=b), study.setup) for a, b in splits
+    ]

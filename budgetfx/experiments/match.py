@@ -15,7 +15,7 @@ from budgetfx.experiments.findings import PLAN_VIEW, conclude, plan_table, plans
 from budgetfx.experiments.frontier import Curve, Match, trace
 from budgetfx.experiments.job import verb
 from budgetfx.experiments.least_budget import LeastBudget, least_budget
-from budgetfx.experiments.study import Outcome, Study, mean_scores
+from budgetfx.experiments.study import Outcome, Study
 from budgetfx.learners.setup import Optimizer, Setup
 from budgetfx.results.result import Result
 
@@ -34,13 +34,23 @@ def match(
     optimizer: Optimizer = Optimizer(),
     seed: int = 0,
     device: str = "auto",
+    folds: int = 5,
     repeats: int = 1,
     progress: bool = False,
 ) -> Result:
     """Return loss against budget for each method, and the extra cost of an even split."""
     if match.loss is not None and budget.method == "fixed":
         raise SettingError("match.loss searches over budgets, which a fixed plan cannot follow.")
-    setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
+    if not budget.total:
+        raise SettingError("match traces budgets around budget.total, which must be above 0.")
+    setup = Setup(
+        optimizer=optimizer,
+        seed=seed,
+        device=device,
+        folds=folds,
+        repeats=repeats,
+        progress=progress,
+    )
     study = Study(dataset, model, budget, setup, loss)
     curves = trace(study, [budget.method, *match.methods], match)
     outcomes = {method: curve.own for method, curve in curves.items()}
@@ -109,9 +119,7 @@ def _least_figures(least: LeastBudget, wanted: float) -> dict[str, Any]:
 def _frontier(study: Study, curve: Curve) -> pd.DataFrame:
     method, scores = curve.outcomes[0].method, [outcome.score for outcome in curve.outcomes]
     losses = np.array([score.loss for score in scores])
-    validation = mean_scores(
-        [outcome.allocation for outcome in curve.outcomes], study.learner.validate
-    )
+    validation = study.score([outcome.allocation for outcome in curve.outcomes], validate=True)
     return pd.DataFrame(
         {
             "method": method,

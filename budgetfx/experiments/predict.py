@@ -11,7 +11,7 @@ import pandas as pd
 
 from budgetfx import learners
 from budgetfx.core.errors import DataError, ResultError
-from budgetfx.core.saved import Prediction
+from budgetfx.core.saved import NORMAL_90, Prediction, SavedModel
 from budgetfx.display.view import View
 from budgetfx.experiments.job import verb
 from budgetfx.prepare.bag_reader import BagReader
@@ -44,14 +44,29 @@ def predict(run: Result | str | Path, data: Any, *, model: Any = None) -> Result
     apply = import_module(f"budgetfx.learners.{saved.kind}").predict
     prediction = apply(saved, collected.values, model)
     table = prediction_table(prediction, saved.meta)
+    table = pd.concat([table, *_intervals(prediction, saved)], axis=1)
     if collected.rows is not None:
         table = table.set_axis(collected.rows)
+    keys = collected.keys.rename(columns=lambda name: f"{name} (given)" if name in table else name)
     return Result(
         verb="predict",
-        summary={"rows": len(collected.keys)},
-        tables={"predictions": pd.concat([collected.keys, table], axis=1)},
+        summary={"rows": len(keys), "keys": list(keys)},
+        tables={"predictions": pd.concat([keys, table], axis=1)},
         notes=(*collected.notes, *prediction.notes),
     )
+
+
+def _intervals(prediction: Prediction, saved: SavedModel) -> list[pd.DataFrame]:
+    """The ends of each target's 90% interval, where the run can give one."""
+    if prediction.std is not None:
+        middle, half = prediction.mean, NORMAL_90 * prediction.std
+    elif "interval_half" in saved.arrays and prediction.doubt is not None:
+        middle = prediction.mean + saved.arrays["interval_middle"]
+        half = np.sqrt(saved.arrays["interval_half"] ** 2 + NORMAL_90**2 * prediction.doubt)
+    else:
+        return []
+    ends = {"low": middle - half, "high": middle + half}
+    return [pd.DataFrame(ends[end], columns=suffixed(saved.meta["outputs"], end)) for end in ends]
 
 
 def prediction_table(prediction: Prediction, meta: Mapping[str, Any]) -> pd.DataFrame:

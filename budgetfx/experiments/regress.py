@@ -11,12 +11,11 @@ from budgetfx.allocation.allocator import name_of
 from budgetfx.core.checks import require_seed
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.machine import pick_device
-from budgetfx.core.saved import SavedModel
+from budgetfx.core.saved import NORMAL_90, SavedModel
 from budgetfx.display.view import View
 from budgetfx.experiments.job import verb
 from budgetfx.experiments.predict import prediction_table, suffixed
 from budgetfx.kernels.inputs import Samples
-from budgetfx.regression.calibration import NORMAL_QUANTILE
 from budgetfx.regression.embedding import resolve_model
 from budgetfx.regression.folds import (
     Fold,
@@ -143,7 +142,7 @@ def _figures(task: Task, own: HeldOut) -> dict[str, Any]:
     figures = {"loss": loss, "loss_se": error}
     if own.first.std is None:
         return figures | {"loss_name": "log loss", "accuracy": float(own.correct.mean())}
-    inside = np.abs(own.first.mean - task.targets) <= NORMAL_QUANTILE * own.first.std
+    inside = np.abs(own.first.mean - task.targets) <= NORMAL_90 * own.first.std
     return figures | {
         "loss_name": "mean squared error",
         "rmse": loss**0.5,

@@ -24,10 +24,18 @@ def train(
     optimizer: Optimizer = Optimizer(),
     seed: int = 0,
     device: str = "auto",
+    folds: int = 5,
     repeats: int = 1,
     progress: bool = False,
 ) -> Result:
     """Return a plan, its model, its test loss and those of greedy buying and an even split."""
-    setup = Setup(optimizer=optimizer, seed=seed, device=device, repeats=repeats, progress=progress)
+    setup = Setup(
+        optimizer=optimizer,
+        seed=seed,
+        device=device,
+        folds=folds,
+        repeats=repeats,
+        progress=progress,
+    )
     study = Study(dataset, model, budget, setup, loss)
     return conclude("train", study, study.run([budget.method, *study.rivals]))

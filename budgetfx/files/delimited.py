@@ -55,6 +55,8 @@ def read_delimited(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout, str 
         or (wanted_as_text and {fold(name), name.removeprefix("column")} & wanted_as_text)
     }
 
+    lone = hints.every_row and width == 1  # in one column, an empty line is an empty cell
+
     def parse(**options: Any) -> pd.DataFrame:
         with _text(path, encoding) as stream, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -66,6 +68,7 @@ def read_delimited(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout, str 
                 names=range(width),
                 skipinitialspace=True,
                 keep_default_na=False,
+                skip_blank_lines=not lone,
                 **options,
             )
 
@@ -95,9 +98,11 @@ def read_delimited(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout, str 
                 "and quote names that hold spaces."
             )
     notes = list(layout.notes)
-    if len(names) > 1 and (blank := frame.isna().all(axis=1)).any():
+    if (len(names) > 1 or lone) and (blank := frame.isna().all(axis=1)).any():
         # A row that spells out NaN is a time step at which nothing was observed.
         blank &= parse(usecols=[0], dtype="str").iloc[:, 0].fillna("") == ""
+        if hints.every_row:
+            blank = blank[::-1].cummin()[::-1]
         frame = frame[~blank]
         if blank.any():
             notes.append(f"Skipped in {path.name}: {counted(int(blank.sum()), 'blank row')}.")

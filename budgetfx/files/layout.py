@@ -30,6 +30,7 @@ class Hints:
     decimal: str | None = None  # "." or ","
     usual_decimal: str | None = None  # the training file's, for a file that shows none
     encoding: str | None = None
+    every_row: bool = False  # one with no readings is a row too, unless it ends the file
     named_rows: bool = False  # every row is wanted, as text: the caller knows their names
 
 
@@ -96,7 +97,9 @@ def repeated_names(names: Sequence[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if name and count > 1]
 
 
-def drop_other_rows(frame: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list[str]]:
+def drop_other_rows(
+    frame: pd.DataFrame, where: str, every_row: bool
+) -> tuple[pd.DataFrame, list[str]]:
     """Drop comments, headers that recur in joined files, and totals or notes at the foot."""
     words = [name for name, dtype in frame.dtypes.items() if not is_numeric(dtype)]
     notes = []
@@ -116,6 +119,8 @@ def drop_other_rows(frame: pd.DataFrame, where: str) -> tuple[pd.DataFrame, list
         label, name = filled.iloc[0], filled.index[0]
         alone = len(filled) == 1 < frame.shape[1] and name == frame.columns[0]
         footnote = alone and _FOOTNOTE.fullmatch(str(label)) and str(label).strip() != "-"
+        if every_row and frame[name].iloc[:-1].notna().all() and words[:1] == [name]:
+            footnote = footnote and ":" in str(label) and ":" not in str(frame[name].iloc[-2])
         if not (footnote or is_total(label)) or (frame[name] == label).sum() > 1:
             break
         frame = frame.iloc[:-1]

@@ -139,7 +139,7 @@ def _read_file(path: Path, hints: Hints) -> tuple[pd.DataFrame, str | None, list
         frame, layout, mark = read_delimited(path, hints)
     frame, notes = _named(frame.set_axis(layout.names, axis=1), path.name), layout.notes
     if not hints.named_rows:
-        frame, dropped = drop_other_rows(frame, path.name)
+        frame, dropped = drop_other_rows(frame, path.name, hints.every_row)
         notes = notes + dropped
     return frame, mark, notes
 

@@ -18,7 +18,7 @@ def default_model(problem: Problem[Any]) -> Model:
         from budgetfx.learners.set_network import SetNetwork
 
         return SetNetwork()
-    rows, columns = problem.train.inputs.shape
+    rows, columns = len(problem.train), len(problem.measurement.source)
     return MLP() if columns <= min(MLP_COLUMNS, rows // MLP_ROWS_PER_COLUMN) else Linear()
 
 

@@ -4,15 +4,16 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import SettingError
 from budgetfx.core.problem import BagProblem, Bags, BagSplit
-from budgetfx.core.saved import Prediction, SavedModel
+from budgetfx.core.saved import NORMAL_90, Prediction, SavedModel
 from budgetfx.core.scaling import Scaling
-from budgetfx.core.score import Score, Tally
+from budgetfx.core.score import Score, Simulated
 from budgetfx.learners.learner import Fit, Learner
 from budgetfx.learners.setup import Setup, Stream
 from budgetfx.measurement.sampled import (
@@ -20,7 +21,6 @@ from budgetfx.measurement.sampled import (
     SampledItems,
     Sampler,
     Statistic,
-    draw,
     observe_collected,
     short_fraction,
 )
@@ -43,7 +43,10 @@ class BagLearner(Learner[BagSplit]):
         if not isinstance(problem.measurement, SampledItems):
             raise SettingError("A table is planned with model=linear or model=mlp.")
         self.drawing = problem.measurement
-        sample = Pool(draw(problem.train, 2_048, setup.seed_of(Stream.SHARED), every_bag=False), 1)
+        sample = Pool(
+            self.drawing.draw(problem.train, 2_048, setup.seed_of(Stream.SHARED), every_bag=False),
+            1,
+        )
         train = problem.train
         items = sample.items[sample.held]
         self.items = Scaling.of_items(train.items if isinstance(train, Bags) else items)
@@ -67,7 +70,7 @@ class BagLearner(Learner[BagSplit]):
         key = id(split), stream
         if key not in self._samplers:
             rows = (STORED_ROWS if isinstance(split, Bags) else GENERATED_ROWS)[stream]
-            draws = draw(split, rows, self.setup.seed_of(stream))
+            draws = self.drawing.draw(split, rows, self.setup.seed_of(stream))
             self._samplers[key] = split, Sampler(draws, self.statistic)
         return self._samplers[key][1]
 
@@ -94,33 +97,54 @@ class BagLearner(Learner[BagSplit]):
             return held_out
         return list(map(Score.over_blocks, self.evaluate(fits, train, Stream.TRAIN), held_out))
 
+    def simulate(self, fit: Fit, split: BagSplit, stream: Stream, actual: Any = None) -> Simulated:
+        sampler = self.sampler(split, stream)
+        sums, counts = sampler.observe((actual or self.drawing).wanted(fit.units))
+        if actual and self.drawing.depths:
+            sums, counts = _filled(sums, counts, self.drawing.wanted(fit.units), self._usual())
+        outputs, draws = (
+            self.output_scaling.undo(self.outputs(fit.arrays, sums, counts)),
+            sampler.draws,
+        )
+        rows = getattr(draws, "rows", np.arange(len(outputs)))
+        return Simulated(rows, outputs, 0 * outputs, draws.targets, draws.blocks)
+
     def evaluate(self, fits: Sequence[Fit], split: BagSplit, stream: Stream) -> list[Score]:
-        draws = self.sampler(split, stream).draws
-        outputs = [
-            self.outputs(fit.arrays, *self.observe(fit.units, split, stream)) for fit in fits
-        ]
-        tally = Tally(len(fits), draws.blocks, self.problem.loss)
-        tally.add(slice(None), self.output_scaling.undo(np.stack(outputs)), draws.targets)
+        scores = super().evaluate(fits, split, stream)
         if not isinstance(split, Bags):
-            return tally.scores()
-        return [
-            replace(score, short=short_fraction(draws, self.drawing.wanted(fit.units)))
-            for score, fit in zip(tally.scores(), fits, strict=True)
-        ]
+            return scores
+        shorts = (short_fraction(split, self.drawing.quota(fit.units)) for fit in fits)
+        return [replace(score, short=short) for score, short in zip(scores, shorts, strict=True)]
+
+    def _usual(self) -> Array:
+        """The mean statistic of an item of each context."""
+        ones = np.ones(len(self.problem.contexts))
+        return self.sampler(self.problem.train, Stream.TRAIN).observe(ones)[0].mean(axis=0)
 
     def export(self, fit: Fit) -> dict[str, Array]:
+        counts = self.observe(fit.units, self.problem.train, Stream.TRAIN)[1]
         return fit.arrays | {
+            "quota": self.drawing.quota(fit.units),
             "wanted": self.drawing.wanted(fit.units),
+            "usual_count": counts.sum(axis=1).mean(keepdims=True),
+            **({"usual_item": self._usual()} if self.drawing.depths else {}),
             **self.items.arrays("item"),
             **self.output_scaling.arrays("target"),
         }
+
+
+def _filled(sums: Array, counts: Array, wanted: Array, usual: Array) -> tuple[Array, Array]:
+    """A model of samples knows only filled quotas, so a missing item is its expectation."""
+    expected = (sums + usual) / (counts[..., None] + 1)
+    full = np.broadcast_to(wanted, counts.shape).astype(np.float32)
+    return (sums + (full - counts)[..., None] * expected).astype(np.float32), full
 
 
 def predict_bags(
     saved: SavedModel, bags: Bags, statistic: Statistic, outputs: Callable[[Array, Array], Array]
 ) -> Prediction:
     """Apply a model of sums and counts to what was collected, and say where that left the plan."""
-    wanted, differences = saved.arrays["wanted"], []
+    wanted, differences = saved.arrays.get("quota", saved.arrays["wanted"]), []
     for name, count, sizes in zip(saved.meta["contexts"], wanted, bags.sizes.T, strict=True):
         sides = {"fewer": (sizes < count).sum(), "more": (sizes > count).sum()}
         found = [f"{n} of {len(sizes)} bags have {side}" for side, n in sides.items() if n]
@@ -130,6 +154,19 @@ def predict_bags(
         f"Counts differ from the plan. {'; '.join(differences)}. Fewer items mean more error "
         "than was reported. Extra ones go into their context's mean, unless its plan is 0."
     )
-    scaled = outputs(*observe_collected(bags, statistic, wanted))
-    predicted = Scaling.restore(saved.arrays, "target").undo(scaled)
-    return Prediction.linked(predicted, saved.meta["link"], [note] if differences else [])
+    arrays = saved.arrays
+    sums, counts = observed = observe_collected(bags, statistic, arrays["wanted"])
+    if "usual_item" in arrays:
+        observed = _filled(sums, counts, arrays["wanted"], arrays["usual_item"])
+    predicted = Scaling.restore(arrays, "target").undo(outputs(*observed))
+    prediction = Prediction.linked(predicted, saved.meta["link"], [note] if differences else [])
+    if "interval_half" not in arrays:
+        return prediction
+    # Precision is taken to grow evenly with the items, from that of the labels alone.
+    part = np.minimum(
+        counts.sum(axis=1, keepdims=True) / np.maximum(arrays["usual_count"], 1e-9), 1
+    )
+    error = np.minimum((arrays["interval_half"] / NORMAL_90) ** 2, arrays["variance"]) + 1e-300
+    return replace(
+        prediction, doubt=1 / (part / error + (1 - part) / (arrays["variance"] + 1e-300)) - error
+    )

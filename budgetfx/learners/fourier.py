@@ -19,7 +19,7 @@ from budgetfx.core.losses import LogLoss, Squared
 from budgetfx.core.nesting import dotted
 from budgetfx.core.problem import BagProblem, Bags, Problem
 from budgetfx.core.saved import Prediction, SavedModel
-from budgetfx.core.score import Score, Tally
+from budgetfx.core.score import Score, Simulated
 from budgetfx.kernels.inputs import Samples, with_contexts
 from budgetfx.learners.bags import BagLearner, predict_bags
 from budgetfx.learners.learner import Fit, Surrogate
@@ -101,6 +101,7 @@ class FourierLearner(BagLearner):
         means = np.vstack([mean_embedding(*self.observe(units, *split)) for split in splits])
         train, held = (self.sampler(*split).draws for split in splits)
         bags = np.concatenate([train.blocks, held.blocks + train.blocks.max() + 1])
+        bags = np.unique(bags, return_inverse=True)[1]
         targets = np.vstack([train.targets, held.targets])
         design, goal = self.map.second_stage(means), self.targets.apply(targets)
         penalties = PENALTIES if self.model.penalty is None else np.array([self.model.penalty])
@@ -121,9 +122,8 @@ class FourierLearner(BagLearner):
                 factor * intercept + prior,
                 factor * scores + prior,
             )
-        tally = Tally(1, bags, self.problem.loss)
-        tally.add(slice(None), self.output_scaling.undo(scores)[None], targets)
-        self._held_out[units.tobytes()] = Score.over_blocks(*tally.scores())
+        drawn = Simulated(bags, self.output_scaling.undo(scores), scores, targets, bags)
+        self._held_out[units.tobytes()] = Score.over_blocks(drawn.score(self.problem.loss))
         return Fit(units, {"weights": weights, "intercept": intercept})
 
     def weight_norms(self, fit: Fit) -> Array:
@@ -164,7 +164,7 @@ def _cross_validated(
     """Return the path of all rows, and penalties x rows x outputs from the folds that lack each."""
     centre = design.mean(axis=0)
     rows = np.hstack([np.ones((len(design), 1)), design - centre, targets])
-    parts = [rows[folds == fold] for fold in range(FOLDS)]
+    parts = [rows[folds == fold] for fold in range(folds.max() + 1)]
     sums, x = [part.T @ part for part in parts], slice(1, 1 + len(centre))
 
     def path(products: Array) -> RidgePath:

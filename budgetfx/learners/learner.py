@@ -11,7 +11,7 @@ import numpy as np
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import UnsupportedError
 from budgetfx.core.problem import Problem, SplitT
-from budgetfx.core.score import Score
+from budgetfx.core.score import Score, Simulated
 from budgetfx.learners.setup import Setup, Stream
 
 T = TypeVar("T")
@@ -80,7 +80,11 @@ class Learner(ABC, Generic[SplitT]):
         """Fit each row of `units` for its owner, which shares this learner's `stack_key`."""
 
     @abstractmethod
-    def evaluate(self, fits: Sequence[Fit], split: SplitT, stream: Stream) -> list[Score]: ...
+    def simulate(self, fit: Fit, split: SplitT, stream: Stream, actual: Any = None) -> Simulated:
+        """Apply a fit to what its plan would collect, under the `actual` measurement if given."""
+
+    def evaluate(self, fits: Sequence[Fit], split: SplitT, stream: Stream) -> list[Score]:
+        return [self.simulate(fit, split, stream).score(self.problem.loss) for fit in fits]
 
     @abstractmethod
     def export(self, fit: Fit) -> dict[str, Array]:

@@ -1,39 +1,49 @@
 """Least squares on a table: fitted in closed form, and scored by the exact mean over the noise."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, cast
 
 import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import SettingError
-from budgetfx.core.problem import Rows, TableProblem
+from budgetfx.core.limits import require_memory
+from budgetfx.core.problem import Readings, Rows, TableProblem
 from budgetfx.core.saved import Prediction, SavedModel
-from budgetfx.core.scaling import Scaling
 from budgetfx.core.score import Score
-from budgetfx.learners.learner import Fit, Learner, Surrogate
+from budgetfx.learners.learner import Fit, Surrogate
+from budgetfx.learners.parts.completion import Completion
+from budgetfx.learners.parts.expected_loss import ExpectedLoss
 from budgetfx.learners.parts.linear_objective import LinearObjective
 from budgetfx.learners.parts.moments import SecondMoments
 from budgetfx.learners.setup import Setup, Stream
+from budgetfx.learners.tables import (
+    MOST_CHANNELS,
+    SCORED_ROWS,
+    RowDraws,
+    TableLearner,
+    predict_rows,
+)
 from budgetfx.measurement.gaussian import GaussianSensors
 
 ROWS_PER_COLUMN = 10  # with fewer, a fit is regularised
 RIDGES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)  # from none to one that leaves only the mean
 CHUNK_VALUES = 4_000_000  # of the weights that are scored at a time
+SIZED_ROWS = 4_096  # over which the size of a relative error is averaged
 
 
 @dataclass(frozen=True)
 class Block:
-    """A block of standardised rows, reduced by QR to a few with the same sums of squares."""
+    """A block's whole rows, standardised, and cut by QR to a few with the same sums of squares."""
 
     inputs: Array
     targets: Array
-    observed: Array  # rows without a hole, for each column
     rows: int
 
 
-class LeastSquares(Learner[Rows]):
+class LeastSquares(TableLearner):
     kind = "least_squares"
     stack_size = 512
     placements = 240
@@ -43,79 +53,159 @@ class LeastSquares(Learner[Rows]):
         super().__init__(problem, setup)
         if not isinstance(problem.measurement, GaussianSensors):
             raise SettingError("Bags are planned with model=set_network or model=fourier.")
-        self.sensors, train = problem.measurement, problem.train
-        truth = self.sensors.truth(train.inputs)
-        self.inputs = Scaling.of_columns(truth)
-        self.targets = Scaling.of_targets(train.targets, problem.loss)
-        self.moments = SecondMoments.of(self.inputs.apply(truth), self.targets.apply(train.targets))
-        self.noise = self.sensors.noise(self.inputs.scale)
-        self.observed = 1 - np.isnan(truth).mean(axis=0)
-        # A hole is filled with the mean, so it carries no noise.
-        self.mean_noise = self.noise.times(np.maximum(self.observed, 1e-6))
-        self.objective: LinearObjective = LinearObjective(self.moments, self.mean_noise)
-        self._splits: dict[int, tuple[Rows, list[Block]]] = {}
+        sensors = self.sensors = problem.measurement
+        self.rows = problem.train if problem.known is None else problem.known
+        places = {name: i * (sensors.memory + 1) for i, name in enumerate(sensors.columns)}
+        twins = np.array([places.get(name, -1) for name in problem.outputs])
+        twinned = (twins >= 0).all() and not problem.loss.classes
+        lagged, source = sensors.lagged(self.rows), sensors.source
+        self.table = Completion(lagged, self.rows.targets, problem.loss, twins if twinned else None)
+        self.inputs, self.targets = self.table.columns.select(source), self.table.targets
+        self.errors = sensors.errors(self.inputs)
+        self.noise, self.moments = self.errors.noise, self._moments(lagged)
+        self.objective = LinearObjective(self._whitened(), self.noise)
+        self.expected = None
+        if (holes := np.isnan(lagged)).any() or self.errors.fails:
+            self.expected = ExpectedLoss(
+                self.moments, self.errors, self.objective, holes[:, source]
+            )
+        self.presence = np.maximum(
+            (1 - holes.mean(axis=0)[source]) * self.errors.availability, 1e-6
+        )
+        self._splits: dict[int, tuple[Rows, list[Block], RowDraws | None]] = {}
+        self.stack_key = (LeastSquares, setup, len(source))
         self.stack_size = max(1, min(self.stack_size, CHUNK_VALUES // self.moments.cross.size))
+
+    def _moments(self, lagged: Array) -> SecondMoments:
+        """Those of the channels. No number of units lowers a common error, so it is in them."""
+        moments, source = self.table.moments, self.sensors.source
+        if len(source) == lagged.shape[1] and self.errors.plain:
+            return moments
+        require_memory(32 * len(source) ** 2, f"The covariance of {len(source):,} readings")
+        moments = moments.select(source)
+        if not self.errors.common.any():
+            return moments
+        values = self.inputs.apply(lagged[:: -(-len(lagged) // SIZED_ROWS), source])
+        return replace(moments, gram=moments.gram + self.errors.common_covariance(values))
+
+    def _whitened(self) -> SecondMoments:
+        """The objective needs each channel's noise to be its own."""
+        moments, whitened = self.moments, self.errors.whitened
+        if self.errors.plain or moments.gram is None:
+            return moments
+        gram = np.ascontiguousarray(whitened(whitened(moments.gram).T))
+        return replace(moments, cross=whitened(moments.cross), gram=gram)
 
     @property
     def linear(self) -> Self:
         return self
 
+    @cached_property
+    def tuner(self) -> "LeastSquares":
+        """The same model without the validation rows, which can then judge it."""
+        held_out = self.problem.known is None
+        return self if held_out else LeastSquares(replace(self.problem, known=None), self.setup)
+
+    def validate(self, plans: Iterable[Array]) -> list[Score]:
+        return self.tuner.score(plans, self.problem.validation, Stream.VALIDATION)
+
     def crowded(self, columns: int) -> bool:
-        return columns * ROWS_PER_COLUMN > len(self.problem.train.inputs)
+        return columns * ROWS_PER_COLUMN > len(self.rows)
+
+    def truth(self, split: Rows) -> Array:
+        """What each channel would read without error, standardised."""
+        values, source = (
+            self.table.columns.with_holes(self.sensors.lagged(split)),
+            self.sensors.source,
+        )
+        return values if len(source) == values.shape[1] else values[:, source]
 
     def fit_stack(self, owners: Sequence[Self], units: Array) -> list[Fit]:
-        return [self._fit_one(plan) for plan in units]
+        return list(map(LeastSquares._fit, owners, units))
 
-    def _fit_one(self, units: Array) -> Fit:
-        precision = self.mean_noise.precision(units)
-        columns = np.flatnonzero(precision)
-        noise = 1 / precision[columns]
-        fits = [
-            Fit(
-                units, {"columns": columns, "weights": self.moments.weights(columns, noise + ridge)}
-            )
-            for ridge in (RIDGES if self.crowded(len(columns)) else RIDGES[:1])
-        ]
-        if len(fits) == 1:
-            return fits[0]
+    def _fit(self, units: Array) -> Fit:
+        if not self.crowded(int(np.count_nonzero(self.noise.precision(units)))):
+            return self._solved(units, 0.0)
+        if self.tuner is not self:
+            return self._solved(units, float(self.tuner.fit([units])[0].arrays["ridge"]))
+        fits = [self._solved(units, ridge) for ridge in RIDGES]
         scores = self.evaluate(fits, self.problem.validation, Stream.VALIDATION)
         return fits[int(np.argmin([score.loss for score in scores]))]
 
+    def _solved(self, units: Array, ridge: float) -> Fit:
+        precision = self.errors.precision(units)
+        columns = np.flatnonzero(precision)
+        if self.errors.plain:
+            weights = self.moments.weights(columns, 1 / precision[columns] + ridge)
+        else:
+            weights = np.linalg.solve(self._covariance(units, ridge), self.moments.cross[columns])
+        return Fit(units, {"columns": columns, "weights": weights, "ridge": np.array(ridge)})
+
+    def _covariance(self, units: Array, ridge: float) -> Array:
+        columns = np.flatnonzero(self.noise.precision(units))
+        noise = self.errors.covariance(units, columns) + (ridge + 1e-9) * np.eye(len(columns))
+        return self.moments.block(columns, columns) + noise
+
+    def covariance(self, units: Array) -> Array | None:
+        """That of a plan's readings, by which one stands in for another."""
+        if np.count_nonzero(self.noise.precision(units)) > MOST_CHANNELS:
+            return None
+        fit = self.fits.get(units.tobytes())  # none yet while its ridge is being chosen
+        return self._covariance(units, float(fit.arrays["ridge"]) if fit else 1e-3)
+
     def weights(self, fit: Fit) -> Array:
-        """Standardised weights for all columns, 0 where a column is not observed."""
+        """Standardised weights for all channels, 0 where one is not funded."""
         weights = np.zeros_like(self.moments.cross)
         weights[fit.arrays["columns"]] = fit.arrays["weights"]
         return weights
 
+    def applier(self, fit: Fit) -> Array:
+        return fit.arrays["weights"]
+
     def evaluate(self, fits: Sequence[Fit], split: Rows, stream: Stream) -> list[Score]:
+        """Exact on whole rows under plain noise; the other rows are simulated."""
+        if not self.errors.plain:
+            return super().evaluate(fits, split, stream)
         used = np.unique(np.concatenate([fit.arrays["columns"] for fit in fits]))
         weights = np.stack([self.weights(fit)[used] for fit in fits])
         precision = self.noise.precision(np.stack([fit.units for fit in fits]))[:, used]
-        added = np.square(weights).mean(axis=2) / np.where(precision > 0, precision, 1)
+        added = (np.square(weights).mean(axis=2) / np.where(precision > 0, precision, 1)).sum(
+            axis=1
+        )
         stack, _, outputs = weights.shape
         side_by_side = weights.transpose(1, 0, 2).reshape(len(used), stack * outputs)
-        blocks, sums = self._blocks(split), []
+        (blocks, others), sums = self._blocks(split, stream), []
         for block in blocks:
             errors = (block.inputs[:, used] @ side_by_side).reshape(-1, stack, outputs)
             errors -= block.targets[:, None]
-            sums.append(np.square(errors).sum(axis=0).mean(axis=1) + added @ block.observed[used])
-        rows = np.array([block.rows for block in blocks], dtype=float)
-        return [Score(own, rows) for own in np.transpose(sums) * self.targets.scale**2]
+            sums.append(np.square(errors).sum(axis=0).mean(axis=1) + added * block.rows)
+        names, rows = np.unique(split.blocks, return_counts=True)
+        totals = np.transpose(sums) * self.targets.scale**2
+        for total, fit in zip(totals, fits, strict=True) if others else ():
+            drawn = self.simulate_rows(fit, cast(RowDraws, others))
+            losses = drawn.losses(self.problem.loss) / cast(RowDraws, others).repeats
+            total += np.bincount(np.searchsorted(names, drawn.blocks), losses, len(names))
+        return [Score(total, rows.astype(float)) for total in totals]
 
-    def _blocks(self, split: Rows) -> list[Block]:
+    def _blocks(self, split: Rows, stream: Stream) -> tuple[list[Block], RowDraws | None]:
         if id(split) not in self._splits:
-            blocks = []
-            for rows in (split.blocks == block for block in np.unique(split.blocks)):
-                inputs = self.sensors.truth(split.inputs[rows])
-                both = np.hstack(
-                    [self.inputs.apply(inputs), self.targets.apply(split.targets[rows])]
-                )
+            truth, targets, names = (
+                self.truth(split),
+                self.targets.with_holes(split.targets),
+                split.blocks,
+            )
+            whole, blocks = ~(np.isnan(truth).any(axis=1) | np.isnan(targets).any(axis=1)), []
+            width = truth.shape[1]
+            for rows in ((names == name) & whole for name in np.unique(names)):
+                both = np.hstack([truth[rows], targets[rows]])
                 if len(both) > both.shape[1]:
                     both = np.asarray(np.linalg.qr(both, mode="r"))
-                parts = both[:, : inputs.shape[1]], both[:, inputs.shape[1] :]
-                blocks.append(Block(*parts, (~np.isnan(inputs)).sum(axis=0), len(inputs)))
-            self._splits[id(split)] = split, blocks
-        return self._splits[id(split)][1]
+                blocks.append(Block(both[:, :width], both[:, width:], int(rows.sum())))
+            others, seed = None, self.setup.seed_of(stream)
+            if not whole.all():
+                others = RowDraws(split, truth, SCORED_ROWS // 4, seed, np.flatnonzero(~whole))
+            self._splits[id(split)] = split, blocks, others
+        return self._splits[id(split)][1:]
 
     def weight_norms(self, fit: Fit) -> Array:
         return self.noise.mean_per_context(np.linalg.norm(self.weights(fit), axis=1))
@@ -125,23 +215,18 @@ class LeastSquares(Learner[Rows]):
 
         from budgetfx.learners.parts import noisy_rows, perceptron
 
-        rows = noisy_rows.NoisyRows(self, flagged=np.arange(0))
-        sizes = [rows.width, len(self.problem.outputs)]
-        start = perceptron.layers("net", sizes, torch.Generator(), silent=True)
-        start = perceptron.joined([start] * len(owners), rows.device)
+        rows = {owner: noisy_rows.NoisyRows(owner, owner.rows) for owner in dict.fromkeys(owners)}
+        start = perceptron.layers(
+            "net", [*self.moments.cross.shape], torch.Generator(), silent=True
+        )
+        start = perceptron.joined([start] * len(owners), rows[self].device)
         return noisy_rows.TableSurrogate(
-            [rows] * len(owners), perceptron.with_skip, start, published=published
+            [rows[owner] for owner in owners], perceptron.with_skip, start, published=published
         )
 
     def export(self, fit: Fit) -> dict[str, Array]:
-        return {
-            "columns": fit.arrays["columns"],
-            "weights": self.weights(fit),
-            **self.inputs.arrays("input"),
-            **self.targets.arrays("target"),
-        }
+        return {"weights": self.weights(fit), **self.table_arrays(fit)}
 
 
-def predict(saved: SavedModel, collected: Array, module: Any) -> Prediction:
-    scaled = Scaling.restore(saved.arrays, "input").apply(collected) @ saved.arrays["weights"]
-    return Prediction(Scaling.restore(saved.arrays, "target").undo(scaled))
+def predict(saved: SavedModel, collected: Readings, module: Any) -> Prediction:
+    return predict_rows(saved, collected, saved.arrays["weights"][saved.arrays["columns"]])

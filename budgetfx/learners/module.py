@@ -8,7 +8,7 @@ import torch
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import SettingError
-from budgetfx.core.problem import Problem, TableProblem
+from budgetfx.core.problem import Problem, Readings, TableProblem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.learners import network
 from budgetfx.learners.learner import Fit, Learner
@@ -59,7 +59,9 @@ class ModuleLearner(NetworkLearner):
         return self.linear.noise.mean_per_context(slopes.norm(dim=0).cpu().numpy())
 
 
-def predict(saved: SavedModel, collected: Array, module: Any) -> Prediction:
-    body = ModuleBody(require_module(module), torch.zeros(2, collected.shape[1]), "The model")
+def predict(saved: SavedModel, collected: Readings, module: Any) -> Prediction:
+    body = ModuleBody(
+        require_module(module), torch.zeros(2, len(saved.arrays["input_scale"])), "The model"
+    )
     body.require_fit_for(saved.arrays)
     return network.predict(saved, collected, None, body)

@@ -5,6 +5,7 @@ far behind it. It sees each noisy column at unit variance, whatever the plan spe
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,28 +14,22 @@ from torch import Tensor
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.losses import Squared
-from budgetfx.core.problem import Rows, TableProblem
+from budgetfx.core.problem import Readings, TableProblem
 from budgetfx.core.saved import Prediction, SavedModel
-from budgetfx.core.scaling import Scaling
-from budgetfx.core.score import Score, Tally
-from budgetfx.learners.learner import Fit, Learner
+from budgetfx.core.score import Score
+from budgetfx.learners.learner import Fit
 from budgetfx.learners.least_squares import LeastSquares
 from budgetfx.learners.parts import perceptron
-from budgetfx.learners.parts.noisy_rows import (
-    Batch,
-    Folds,
-    NoisyRows,
-    TableSurrogate,
-    features,
-    measured,
-)
+from budgetfx.learners.parts.noisy_rows import Batch, Folds, NoisyRows, TableSurrogate, measured
 from budgetfx.learners.parts.perceptron import Body, Parameters, joined
 from budgetfx.learners.parts.trainer import stacked, train
 from budgetfx.learners.setup import Setup, Stream
-from budgetfx.measurement.gaussian import bounded_mix
+from budgetfx.learners.tables import Apply, TableLearner, predict_rows
+from budgetfx.measurement.noise import bounded_mix
 
 STOPPING_ROWS = 2_048  # enough to tell a gain of LEAST_GAIN, as every check uses the same draws
-SCORED_ROWS = 16_384  # a small split is measured repeatedly, up to this many rows
+SURE = 1.5  # standard errors; stopping has already picked the luckiest check
+APPLIED_ROWS = 8_192  # at a time, which stay in the cache
 STACK_FEATURES = 8_192  # a wider stack no longer fits the cache
 
 
@@ -44,7 +39,7 @@ def outputs(body: Body, model: Parameters, inputs: Tensor) -> Tensor:
     return torch.baddbmm(learned * model["reach"], model["base"], inputs.mT).mT
 
 
-class NetworkLearner(Learner[Rows]):
+class NetworkLearner(TableLearner):
     """A perceptron; with no hidden layers, a linear model under any loss."""
 
     kind = "network"
@@ -54,15 +49,14 @@ class NetworkLearner(Learner[Rows]):
         super().__init__(problem, setup)
         self._linear, self.hidden = LeastSquares(problem, setup), hidden
         self.body: Body = perceptron.with_skip
-        flagged = np.flatnonzero((self.linear.observed < 1) & bool(hidden))
-        self.rows = NoisyRows(self.linear, flagged)
+        self.rows = NoisyRows(self.linear, problem.train)
         self.stack_size = int(np.clip(STACK_FEATURES // self.rows.width, 1, 128))
-        rng, count = setup.rng(Stream.SHARED), len(problem.validation.inputs)
+        rng, count = setup.rng(Stream.SHARED), len(problem.validation)
         size = STOPPING_ROWS // 2 if count < 512 else STOPPING_ROWS
-        self.stopping = self.rows.twice(
-            problem.validation, np.resize(rng.permutation(count), size), rng
-        )
-        self.stack_key = (setup, hidden, size, tuple(flagged))
+        rows = np.resize(rng.permutation(count), size)
+        self.stopping = self.rows.twice(problem.validation, rows, rng)
+        self.stopping_blocks = np.unique(problem.validation.blocks[rows], return_inverse=True)[1]
+        self.stack_key = (setup, hidden, size, self.rows.width)
 
     @property
     def linear(self) -> LeastSquares:
@@ -95,13 +89,12 @@ class NetworkLearner(Learner[Rows]):
         return weights, left**0.5
 
     def _fixed(self, units: Array) -> dict[str, Array]:
-        precision, flagged = self.linear.noise.precision(units), self.rows.flagged
+        precision, (weights, reach) = self.linear.errors.precision(units), self.base(units)
         (signal, deviation), funded = bounded_mix(precision), precision > 0
-        (weights, reach), flags = self.base(units), (0, len(flagged))
         fixed = {
-            "signal": np.hstack([signal, funded[flagged]])[None],
-            "noise": np.pad(funded * deviation, flags)[None],
-            "base": np.pad(weights.T / np.where(funded, signal, 1), [(0, 0), flags]),
+            "signal": signal[None],
+            "noise": (funded * deviation)[None],
+            "base": weights.T / np.where(funded, signal, 1),
             "reach": np.full((1, 1), reach),
         }
         return {name: np.ascontiguousarray(value, np.float32) for name, value in fixed.items()}
@@ -127,21 +120,28 @@ class NetworkLearner(Learner[Rows]):
             self.setup,
         )
         scales = np.concatenate([owner.rows.outputs.scale for owner in owners])
-        return trained.fits(units, fixed, (fixed["reach"].view(-1).cpu().numpy() * scales) ** power)
+        fits = trained.fits(units, fixed, (fixed["reach"].view(-1).cpu().numpy() * scales) ** power)
+        if self.hidden and self.problem.loss == Squared():
+            return list(map(NetworkLearner._shrunk, owners, fits))
+        return fits
 
-    def evaluate(self, fits: Sequence[Fit], split: Rows, stream: Stream) -> list[Score]:
-        model = stacked([fit.arrays for fit in fits], self.rows.device)
-        rng, count = self.setup.rng(stream), len(split.inputs)
-        wanted = SCORED_ROWS // (2 if stream == Stream.TEST else 4)
-        order = np.tile(np.arange(count), max(1, wanted // count))
-        tally = Tally(len(fits), split.blocks, self.problem.loss)
-        for start in range(0, len(order), 512):
-            rows = order[start : start + 512]
-            values, noise, _ = (part.T.contiguous().T for part in self.rows.twice(split, rows, rng))
-            predicted = outputs(self.body, model, measured(model, values, noise)).cpu().numpy()
-            rows = np.tile(rows, 2)
-            tally.add(rows, self.rows.outputs.undo(predicted), split.targets[rows])
-        return tally.scores()
+    def _shrunk(self, fit: Fit) -> Fit:
+        """Keep only as much of the network as its gain over the linear model is sure.
+
+        Rows of a log are alike, so a few validation blocks can reward a network that fits luck.
+        """
+        model, (values, noise, targets) = stacked([fit.arrays], self.rows.device), self.stopping
+        inputs = measured(model, values, noise)
+        linear, full = inputs @ model["base"].mT, outputs(self.body, model, inputs)
+        gains = ((linear - targets) ** 2 - (full - targets) ** 2).mean(dim=-1)[0].cpu().numpy()
+        blocks = np.tile(self.stopping_blocks, 2)
+        gain = Score(np.bincount(blocks, gains), np.bincount(blocks))
+        kept = max(0, 1 - (SURE * gain.se / gain.loss) ** 2) if gain.loss > 0 else 0
+        return replace(fit, arrays=fit.arrays | {"reach": fit.arrays["reach"] * np.float32(kept)})
+
+    def applier(self, fit: Fit) -> Apply:
+        channels = np.flatnonzero(self.linear.noise.precision(fit.units))
+        return applier(self.body, fit.arrays, channels, self.rows.device)
 
     def weight_norms(self, fit: Fit) -> Array:
         arrays = fit.arrays
@@ -152,7 +152,7 @@ class NetworkLearner(Learner[Rows]):
             reach = np.sqrt(weight**2 @ reach**2)
         direct = (arrays["base"] + arrays["reach"] * arrays.get("skip", 0)).T
         first = np.hstack([direct, arrays["reach"] * chain[0] * reach]) * arrays["signal"].T
-        norms = np.linalg.norm(first, axis=1)[: len(self.linear.observed)]
+        norms = np.linalg.norm(first, axis=1)
         return self.linear.noise.mean_per_context(norms)
 
     def surrogate(self, owners: Sequence[Self], *, published: bool) -> TableSurrogate:
@@ -160,21 +160,32 @@ class NetworkLearner(Learner[Rows]):
         return TableSurrogate([one.rows for one in owners], self.body, start, published=published)
 
     def export(self, fit: Fit) -> dict[str, Array]:
-        return fit.arrays | {
-            "columns": np.flatnonzero(self.linear.noise.precision(fit.units)),
-            "flagged": self.rows.flagged,
-            **self.linear.inputs.arrays("input"),
-            **self.rows.outputs.arrays("target"),
-        }
+        return fit.arrays | self.table_arrays(fit)
+
+
+def applier(body: Body, arrays: dict[str, Array], channels: Array, device: torch.device) -> Apply:
+    model = stacked([arrays], device)
+
+    def apply(readings: Array) -> Array:
+        parts = []
+        for rows in np.array_split(readings, -(-len(readings) // APPLIED_ROWS)):
+            values = np.zeros((model["signal"].shape[-1], len(rows)), np.float32)
+            values[channels] = rows.T
+            inputs = torch.as_tensor(values, device=device).T * model["signal"]
+            parts.append(outputs(body, model, inputs)[0].cpu().numpy())
+        return np.vstack(parts).astype(float)
+
+    return apply
 
 
 def predict(
-    saved: SavedModel, collected: Array, module: Any, body: Body = perceptron.with_skip
+    saved: SavedModel, collected: Readings, module: Any, body: Body = perceptron.with_skip
 ) -> Prediction:
-    arrays, model = saved.arrays, stacked([saved.arrays], torch.device("cpu"))
-    values = features(Scaling.restore(arrays, "input"), arrays["flagged"], collected)
-    chunks = torch.as_tensor(values).split(65_536)
-    predicted = torch.cat([outputs(body, model, rows * model["signal"])[0] for rows in chunks])
-    return Prediction.linked(
-        Scaling.restore(arrays, "target").undo(predicted.numpy()), saved.meta["link"]
-    )
+    arrays, channels, cpu = saved.arrays, saved.arrays["columns"], torch.device("cpu")
+    if not len(flagged := arrays.get("flagged", channels[:0])):
+        return predict_rows(saved, collected, applier(body, arrays, channels, cpu))
+    # Format 1 also told a network where the holes were, in columns that had any in training.
+    flags = np.flatnonzero(np.isin(flagged, channels))
+    holes = np.isnan(collected.values[:, np.searchsorted(channels, flagged[flags])])
+    apply = applier(body, arrays, np.append(channels, len(arrays["input_scale"]) + flags), cpu)
+    return predict_rows(saved, collected, lambda values: apply(np.hstack([values, holes])))

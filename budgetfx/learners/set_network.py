@@ -34,7 +34,7 @@ from budgetfx.learners.parts.perceptron import Parameters
 from budgetfx.learners.parts.set_layers import Encoder
 from budgetfx.learners.parts.trainer import TrainingLoss, stacked, train
 from budgetfx.learners.setup import Setup, Stream
-from budgetfx.measurement.sampled import Pool, draw
+from budgetfx.measurement.sampled import Pool
 
 DEPTH = 10  # the most items of one context that the shared fit sees in a bag
 BATCH_BAGS, BATCH_ITEMS = 64, 16  # a thousand items a step keep the encoder's products efficient
@@ -108,7 +108,9 @@ class SetLearner(BagLearner):
         start |= perceptron.layers("head", sizes, generator, silent=True)
         batches = pooled_batches(self, Stream.SHARED, bags=BATCH_BAGS, depth=DEPTH, steps=24)
         rng, seed = self.setup.rng(Stream.SHARED, 0), self.setup.seed_of(Stream.SHARED, 0, 1)
-        pool = Pool(draw(self.problem.validation, 2_048, seed, every_bag=False), DEPTH // 2)
+        pool = Pool(
+            self.drawing.draw(self.problem.validation, 2_048, seed, every_bag=False), DEPTH // 2
+        )
 
         def validation_loss(parameters: Parameters, _: Parameters) -> Tensor:
             same = np.random.default_rng(seed)

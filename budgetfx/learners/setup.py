@@ -56,11 +56,12 @@ class Setup:
     optimizer: Optimizer = field(default_factory=Optimizer)
     seed: int = 0
     device: str = "auto"
+    folds: int = 1
     repeats: int = 1  # of the allocation, on other splits and draws
     progress: bool = False
 
     def __post_init__(self) -> None:
-        require_positive("", repeats=self.repeats)
+        require_positive("", repeats=self.repeats, folds=self.folds)
         require_seed("seed", self.seed)
         require_device(self.device)
 

@@ -1,72 +1,108 @@
-"""Sensors that add Gaussian noise, which more units average away."""
+"""The measurement of a table: sensors that err, and that sometimes do not report."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from budgetfx.core.arrays import Array
-from budgetfx.core.problem import Context, Rows
+from budgetfx.core.errors import SettingError
+from budgetfx.core.names import quoted
+from budgetfx.core.problem import SHARED_ERROR, Context, Rows
+from budgetfx.core.scaling import Scaling
+from budgetfx.measurement.unit_errors import UnitErrors
 
-EXACT = 1e-11  # the noise given to exact columns, so that copies of one leave solves defined
+MOSTLY_SHARED = 0.8  # cheap sensors in one published co-location shared 83% of their error
 
 
 @dataclass(frozen=True)
 class GaussianSensors:
-    """The measurement of a table. A channel is one context's reading of one column."""
+    """A reading is one context's of one column. A channel is a reading, so many rows back."""
 
     divisible: ClassVar[bool] = True
     reach: ClassVar[float] = 4**10  # units cost nothing to simulate
     contexts: tuple[Context, ...]
     assumed_noise: float | None = None
+    memory: int = 0  # earlier rows that a model may use
+    unstated: tuple[str, ...] = ()  # columns whose noise nobody has given
 
     @cached_property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for context in self.contexts for name in context.columns))
 
     @cached_property
-    def source(self) -> Array:
-        """Each channel's place among the columns."""
-        places = {name: place for place, name in enumerate(self.columns)}
-        return np.array([places[name] for context in self.contexts for name in context.columns])
-
-    @cached_property
-    def channels(self) -> list[str]:
-        """A channel goes by its column's name, unless other contexts observe that column too."""
+    def readings(self) -> list[str]:
+        """A reading goes by its column's name, unless several contexts may observe that column."""
         uses = Counter(name for context in self.contexts for name in context.columns)
         return [
-            name if uses[name] == 1 else f"{name}/{context.name.removeprefix(f'{name}/')}"
-            for context in self.contexts
-            for name in context.columns
+            name if uses[name] == 1 and not c.instrument else f"{name}/{c.instrument or c.name}"
+            for c in self.contexts
+            for name in c.columns
         ]
 
-    def truth(self, inputs: Array) -> Array:
-        """Rows x columns -> what each channel would read without noise."""
-        return inputs if len(self.source) == inputs.shape[1] else inputs[:, self.source]
+    @cached_property
+    def source(self) -> Array:
+        """Each channel's place among the columns of `lagged`."""
+        places = {name: place for place, name in enumerate(self.columns)}
+        own = np.array([places[name] for context in self.contexts for name in context.columns])
+        return (own[:, None] * (self.memory + 1) + np.arange(self.memory + 1)).ravel()
 
-    def noise(self, scale: Array) -> "GaussianNoise":
-        """Return the noise on channels that have been divided by `scale`."""
-        contexts = self.contexts
-        variance = np.concatenate([context.variance for context in contexts]) / scale**2
-        shared = np.concatenate([c.shared or (0.0,) * len(c.columns) for c in contexts])
-        owner = np.repeat(np.arange(len(contexts)), [len(c.columns) for c in contexts])
-        # A shared part of exactly 1 would make the first unit a step, with no slope to follow.
-        shared = np.minimum(shared, 1 - 1e-9)
-        return GaussianNoise(owner, np.maximum(variance, EXACT), shared, variance == 0)
+    def lagged(self, split: Rows) -> Array:
+        return with_memory(split.inputs, split.steps, self.memory)
+
+    def errors(self, scaling: Scaling) -> UnitErrors:
+        """Return the errors of channels that `scaling` has standardised."""
+        if self.unstated:
+            raise SettingError(
+                f"The noise of one unit is not stated for {quoted(self.unstated, 3)}. Give a "
+                "variance or error in dataset.contexts, or dataset.noise=0.1 for a tenth of each "
+                "column's variance, or dataset.noise=0 for instruments as good as those logged."
+            )
+        return UnitErrors(self.contexts, scaling, self.memory + 1)
 
     def quieter(self, factor: float) -> "GaussianSensors":
         contexts = tuple(
             replace(c, variance=tuple(c.variance * np.where(c.assumed or False, factor, 1)))
             for c in self.contexts
         )
-        return GaussianSensors(contexts, self.assumed_noise and self.assumed_noise * factor)
+        level = self.assumed_noise and self.assumed_noise * factor
+        return replace(self, contexts=contexts, assumed_noise=level)
+
+    def failing(self, context: int) -> "GaussianSensors":
+        dead = self.contexts[context]
+        return self._with(lambda c: replace(c, availability=0) if c is dead else c)
+
+    def doubts(self, units: Array) -> dict[str, "GaussianSensors"]:
+        def noisier(factor: float, c: Context) -> Context:
+            relative = tuple(part * factor**0.5 for part in c.relative)
+            return replace(c, variance=tuple(v * factor for v in c.variance), relative=relative)
+
+        def sharing(c: Context) -> Context:
+            part = max(MOSTLY_SHARED - c.common, 0)
+            return c if c.shared else replace(c, shared=(part,) * len(c.columns))
+
+        noisy = [(c, n) for c, n in zip(self.contexts, units, strict=True) if n and not c.exact]
+        changes: dict[str, Callable[[Context], Context]] = {}
+        if noisy:
+            changes = {
+                "half the noise": partial(noisier, 0.5),
+                "twice the noise": partial(noisier, 2),
+            }
+        if any(count > 1 and not context.shared for context, count in noisy):
+            changes[SHARED_ERROR] = sharing
+        return {name: self._with(change) for name, change in changes.items()}
+
+    def _with(self, change: Callable[[Context], Context]) -> "GaussianSensors":
+        return replace(self, contexts=tuple(map(change, self.contexts)))
 
     def observed(self, units: Array) -> dict[str, bool]:
-        precision = self.noise(np.ones(1)).precision(units)
-        return dict(zip(self.channels, (precision > 0).tolist(), strict=True))
+        pairs = zip(self.contexts, units, strict=True)
+        funded = [bool(count or c.free) for c, count in pairs for _ in c.columns]
+        return dict(zip(self.readings, funded, strict=True))
 
     def describe(self, split: Rows) -> dict[str, Any]:
         inputs = pd.DataFrame(split.inputs, copy=False)
@@ -81,62 +117,11 @@ class GaussianSensors:
         return {"column": self.columns, **dict(zip(names, figures, strict=True))}
 
 
-def published_mix(precision: Any) -> tuple[Any, Any]:
-    """The weights of truth and of standard noise in a reading: x + sigma eps."""
-    return precision**0, precision**-0.5
-
-
-def bounded_mix(precision: Any) -> tuple[Any, Any]:
-    """The same over sqrt(1 + sigma^2), so that a share can reach zero and come back."""
-    deviation = (1 + precision) ** -0.5
-    return precision**0.5 * deviation, deviation
-
-
-@dataclass(frozen=True)
-class GaussianNoise:
-    """With n units a channel has noise variance v (s + (1 - s) / n), s being the shared part.
-
-    Fields hold one entry per channel. They may be tensors, for gradients through the units.
-    """
-
-    context: Any
-    variance: Any
-    shared: Any
-    exact: Any  # columns that are observed whatever the plan
-
-    def times(self, factor: Array | float) -> "GaussianNoise":
-        return replace(self, variance=np.where(self.exact, EXACT, self.variance * factor))
-
-    def select(self, contexts: Array) -> tuple["GaussianNoise", Array]:
-        """Return the noise of some contexts, in that order, and their columns."""
-        place = np.full(self.context[-1] + 1, -1)
-        place[contexts] = np.arange(len(contexts))
-        columns = np.argsort(place[self.context], kind="stable")[(place[self.context] < 0).sum() :]
-        owner = place[self.context[columns]]
-        rest = (field[columns] for field in (self.variance, self.shared, self.exact))
-        return GaussianNoise(owner, *rest), columns
-
-    def precision(self, units: Any) -> Any:
-        """One over the noise variance, (..., contexts) -> (..., columns); 0 is not observed."""
-        count = units[..., self.context] * ~self.exact + self.exact
-        return count / (self.variance * (self.shared * count + 1 - self.shared))
-
-    def slopes(self, units: Array) -> tuple[Array, Array]:
-        """The first and second derivatives of each column's precision in its context's units."""
-        damping = self.shared * units[self.context] + 1 - self.shared
-        first = ~self.exact * (1 - self.shared) / (self.variance * damping**2)
-        return first, -2 * self.shared * first / damping
-
-    def halfway(self) -> Array:
-        """The units that give half of all that can be learned of a context, at variance 1."""
-        own = self.variance * (1 - self.shared)
-        return self.mean_per_context(own / (1 + self.variance * self.shared))
-
-    def mean_per_context(self, values: Array) -> Array:
-        return self.per_context(values) / np.bincount(self.context)
-
-    def per_context(self, values: Array, axis: int = -1) -> Array:
-        """Sum over each context's columns."""
-        if self.context[-1] + 1 == len(self.context):
-            return values
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.context, prepend=-1)), axis)
+def with_memory(values: Array, steps: Array, memory: int) -> Array:
+    """Follow each column by its values so many steps earlier; a step that no row has is a hole."""
+    if not memory:
+        return values
+    order, earlier = np.argsort(steps), steps[:, None] - np.arange(memory + 1)
+    rows = order[np.searchsorted(steps, earlier, sorter=order)]
+    lagged = np.where((steps[rows] == earlier)[..., None], values[rows], np.nan)
+    return lagged.mT.reshape(len(values), -1)

@@ -1,7 +1,7 @@
 """Items really drawn from bags, and the sums of a statistic over them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import LimitError
 from budgetfx.core.problem import Bags, BagSplit, Context, Draws
+from budgetfx.measurement.donors import Donors
 
 Statistic = Callable[[Array, Array], Array]  # items x features, their contexts -> items x width
 
@@ -27,10 +28,38 @@ class SampledItems:
     assumed_noise: ClassVar[None] = None
     contexts: tuple[Context, ...]
     item_shape: tuple[int, ...] = (-1,)  # items are held flat; an image is channels x side x side
+    depths: tuple[int, ...] = ()  # if stored bags are samples: the items that each is filled to
+
+    def quota(self, units: Array) -> Array:
+        """The items that a plan asks for: its units, and all there are where they come free."""
+        return np.array(
+            [
+                (np.inf if c.free else n) if c.availability else 0
+                for c, n in zip(self.contexts, units, strict=True)
+            ],
+            float,
+        )
 
     def wanted(self, units: Array) -> Array:
-        """The items that a plan asks for: its units, and all there are where they come free."""
-        return np.where([context.free for context in self.contexts], np.inf, units)
+        """The items that a model counts on. More than a pilot can show are not credited."""
+        return np.minimum(self.quota(units), self.depths or np.inf)
+
+    def draw(self, split: BagSplit, rows: int, seed: int, *, every_bag: bool = True) -> Draws:
+        """Return about `rows` bags; with `every_bag`, all stored ones where they are more."""
+        if not isinstance(split, Bags):
+            return split.draw(rows, seed)
+        rng = np.random.default_rng(seed)
+        if len(split.sizes) > rows and not every_bag:
+            split = split.take(rng.choice(len(split.sizes), rows, replace=False))
+        return StoredDraws(split, -(-rows // len(split.sizes)), rng, self.depths)
+
+    def failing(self, context: int) -> "SampledItems":
+        contexts = list(self.contexts)
+        contexts[context] = replace(contexts[context], availability=0)
+        return replace(self, contexts=tuple(contexts))
+
+    def doubts(self, units: Array) -> dict[str, "SampledItems"]:
+        return {}
 
     def quieter(self, factor: float) -> "SampledItems":
         return self
@@ -51,37 +80,49 @@ class SampledItems:
         }
 
 
-class StoredDraws:
-    """Each of the bags `repeats` times, its items drawn without replacement."""
+def pilot_depths(sizes: Array) -> tuple[int, ...]:
+    """As many items as a quarter of the bags hold; beyond that, nearly all would be lent."""
+    own = (column[column > 0] if column.any() else [1] for column in sizes.T)
+    return tuple(int(np.quantile(column, 0.75, method="lower")) for column in own)
 
-    def __init__(self, bags: Bags, repeats: int, rng: np.random.Generator) -> None:
-        self.bags = bags
-        self.blocks = np.tile(np.arange(len(bags.sizes)), repeats)
-        self.targets, self.available = bags.targets[self.blocks], bags.sizes[self.blocks]
+
+class StoredDraws:
+    """Each of the bags `repeats` times, its items drawn without replacement.
+
+    Given `depths`, every bag has that many items of each context: its own, and then lent ones.
+    """
+
+    def __init__(
+        self, bags: Bags, repeats: int, rng: np.random.Generator, depths: Sequence[int] = ()
+    ) -> None:
+        self.bags, self.rows = bags, np.tile(np.arange(len(bags.sizes)), repeats)
+        self.blocks = self.rows if bags.groups is None else bags.groups[self.rows]
+        self.targets, self._own = bags.targets[self.rows], bags.sizes[self.rows]
+        self.available = np.broadcast_to(depths, self._own.shape) if depths else self._own
         sizes = bags.sizes.ravel()
-        self._starts = (np.cumsum(sizes) - sizes).reshape(bags.sizes.shape)[self.blocks]
+        self._starts = (np.cumsum(sizes) - sizes).reshape(bags.sizes.shape)[self.rows]
         # Large bags share a few shuffles between repeats, each read from its own random place.
         shuffles = int(np.clip(SHUFFLED_ITEMS // max(len(bags.items), 1), 1, repeats))
         cell = np.repeat(np.arange(len(sizes)), sizes)
         self._orders = np.argsort(cell + 0.5 * rng.random((shuffles, len(cell))), axis=1)
         self._shuffle = np.repeat(np.arange(repeats) % shuffles, len(bags.sizes))[:, None]
-        self._offsets = rng.integers(np.maximum(self.available, 1))
+        self._offsets = rng.integers(np.maximum(self._own, 1))
+        self._lent = {}
+        if len(short := np.flatnonzero((self._own < self.available).any(axis=0))):
+            donors, self._turns = Donors(bags, rng), rng.integers(2**30, size=(len(self.rows), 1))
+            self._lent = {
+                context: donors.lend(context, depths[context]) for context in short.tolist()
+            }
 
     def items(self, context: int, start: int, stop: int) -> Array:
-        size = np.maximum(self.available[:, context, None], 1)
+        size = np.maximum(self._own[:, context, None], 1)
         place = (self._offsets[:, context, None] + np.arange(start, stop)) % size
         place = np.minimum(self._starts[:, context, None] + place, len(self.bags.items) - 1)
-        return self.bags.items[self._orders[self._shuffle, place]]
-
-
-def draw(split: BagSplit, rows: int, seed: int, *, every_bag: bool = True) -> Draws:
-    """Return about `rows` bags, or all stored ones where they are more and `every_bag` is set."""
-    if not isinstance(split, Bags):
-        return split.draw(rows, seed)
-    rng = np.random.default_rng(seed)
-    if len(split.sizes) > rows and not every_bag:
-        split = split.take(rng.choice(len(split.sizes), rows, replace=False))
-    return StoredDraws(split, -(-rows // len(split.sizes)), rng)
+        place = self._orders[self._shuffle, place]
+        if (lent := self._lent.get(context)) is not None:
+            other = lent[self.rows[:, None], (self._turns + np.arange(start, stop)) % lent.shape[1]]
+            place = np.where(np.arange(start, stop) < self._own[:, context, None], place, other)
+        return self.bags.items[place]
 
 
 def some_bags(split: BagSplit, rows: int, depth: int, seed: int) -> Bags:
@@ -92,9 +133,9 @@ def some_bags(split: BagSplit, rows: int, depth: int, seed: int) -> Bags:
     return Bags(pool.items[pool.held], pool.held.sum(axis=2), pool.targets, np.arange(rows))
 
 
-def short_fraction(draws: Draws, wanted: Array) -> float:
+def short_fraction(bags: Bags, wanted: Array) -> float:
     """The fraction of bags that hold fewer items than the plan buys, in any context."""
-    return float(((draws.available < wanted) & np.isfinite(wanted)).any(axis=1).mean())
+    return float(((bags.sizes < wanted) & np.isfinite(wanted)).any(axis=1).mean())
 
 
 class Sampler:

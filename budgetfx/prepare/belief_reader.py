@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from budgetfx.core.errors import DataError
 from budgetfx.core.names import counted
@@ -28,4 +29,9 @@ class BeliefReader(Reader):
             raise DataError(f"{where} has no row with every mean and variance.")
         if lost := int((~complete).sum()):
             notes.append(f"Left blank for lack of a value: {counted(lost, 'row')}.")
-        return Collected(beliefs.take(complete), frame[[]], notes, np.flatnonzero(complete))
+        return Collected(
+            beliefs.take(complete),
+            pd.DataFrame({"row": np.arange(len(frame)) + 1}),
+            notes,
+            np.flatnonzero(complete),
+        )

@@ -30,10 +30,11 @@ class Entry:
     column: str
     context: str | None
     numbers: dict[str, float]
+    free: bool = False  # exact, with no price
 
     @property
-    def free(self) -> bool:
-        return self.numbers.get("variance") == 0
+    def has_noise(self) -> bool:
+        return "variance" in self.numbers
 
 
 def read_sheet(source: Any, known: Names) -> tuple[list[Entry], list[str]]:
@@ -52,13 +53,26 @@ def read_sheet(source: Any, known: Names) -> tuple[list[Entry], list[str]]:
     for row, column in enumerate(frame[key]):
         given = {name: float(values[row]) for name, values in numbers.items()}
         given = {name: value for name, value in given.items() if not math.isnan(value)}
-        # `budgetfx contexts` fills in both; a variance that nobody edited is still a guess.
+        # A variance that equals this field was never the user's, and must not pass as stated.
         if math.isclose(given.pop("assumed_variance", math.nan), given.get("variance", math.nan)):
             del given["variance"]
         group = tidy(groups.iat[row]) if groups is not None else ""
         if group != column:
             group = spellings.setdefault(fold(group), group)
         entries.append(Entry(column, group or None, given))
+    priced = {
+        e.context or e.column
+        for e in entries
+        if e.numbers.get("cost") or e.numbers.get("fixed_cost")
+    }
+    entries = [
+        replace(
+            e,
+            free=e.numbers.get("variance") == 0
+            and (e.numbers.get("cost") == 0 or (e.context or e.column) not in priced),
+        )
+        for e in entries
+    ]
     return entries, [f"Fields of {where} that are not used: {quoted(unknown)}."] if unknown else []
 
 
@@ -86,10 +100,15 @@ def table_contexts(
                 entry.numbers.get("variance", assumed.get(entry.column)) for entry in members
             ),
             assumed=tuple("variance" not in entry.numbers for entry in members),
-            shared=tuple(entry.numbers.get("shared", 0.0) for entry in members),
+            shared=_stated(members, "shared"),
         )
         contexts.append(replace(context, position=context.position or positions.get(name)))
     return tuple(contexts)
+
+
+def _stated(members: Sequence[Entry], field: str) -> tuple[float, ...]:
+    given = any(field in entry.numbers for entry in members)
+    return tuple(entry.numbers.get(field, 0.0) for entry in members) if given else ()
 
 
 def bag_contexts(found: Sequence[str], sheet: Any, notes: list[str]) -> tuple[Context, ...]:
@@ -120,7 +139,10 @@ def _bag_context(entry: Entry) -> Context:
             f"Context {entry.column!r}: contexts of bags cannot be grouped under "
             f"{entry.context!r}. Leave the context field blank, or merge them in the data."
         )
-    return _context(entry.column, [entry], variance=(0.0,) if entry.free else ())
+    return _context(
+        entry.column,
+        [entry],
+    )
 
 
 def _context(name: str, members: Sequence[Entry], **noise: Any) -> Context:
@@ -143,35 +165,29 @@ def _context(name: str, members: Sequence[Entry], **noise: Any) -> Context:
     elif terms.get("cost") == 0:
         raise DataError(
             f"Context {name!r}: cost must be above 0. For something that is always known, "
-            "set variance to 0; for units already there, use installed."
+            "set variance to 0 and leave cost blank; for units already there, use installed."
         )
-    return Context(name=name, position=position or None, **terms, **noise)
+    return Context(name=name, position=position or None, free=members[0].free, **terms, **noise)
 
 
 def sheet_of(contexts: Sequence[Context]) -> pd.DataFrame:
-    """Return the table that `read_sheet` would turn back into these contexts."""
+    """Return a contexts.csv to edit. It holds what has been stated, and is blank elsewhere."""
+    priced = any(c.cost != 1 or (c.exact and not c.free and not any(c.assumed)) for c in contexts)
     rows = []
     for context in contexts:
-        terms: dict[str, Any] = {
-            "cost": context.cost,
-            "fixed_cost": context.fixed_cost,
-            "min": context.min,
-            "max": context.max if math.isfinite(context.max) else math.nan,
-            "installed": context.installed,
+        terms = {
+            name: getattr(context, name) or None for name in ("fixed_cost", "min", "installed")
         }
-        if context.position:
-            terms["latitude"], terms["longitude"] = context.position
+        terms["cost"] = context.cost if priced and not context.free else None
+        terms["max"] = context.max if math.isfinite(context.max) else None
+        terms |= dict(zip(("latitude", "longitude"), context.position or (), strict=False))
         if not context.columns:
-            rows.append(
-                {"column": context.name, "variance": 0 if context.free else math.nan, **terms}
-            )
-            continue
+            rows.append({"column": context.name, "variance": 0 if context.free else None, **terms})
         for column, variance, shared, assumed in zip_longest(
-            context.columns, context.variance, context.shared, context.assumed, fillvalue=0
+            context.columns, context.variance, context.shared, context.assumed
         ):
-            row = {"column": column, "context": context.name, "variance": variance}
-            if assumed:
-                row["variance"] = row["assumed_variance"] = float(f"{variance:.6g}")
-            rows.append({**row, "shared": shared, **terms})
+            noise = {"variance": None if assumed else variance, "shared": shared}
+            rows.append({"column": column, "context": context.name, **noise, **terms})
     frame = pd.DataFrame(rows)
-    return frame[[field for field in FIELDS if field in frame]]
+    numbers = {name: float for name in NUMBERS if name in frame}
+    return frame[[field for field in FIELDS if field in frame]].astype(numbers)

@@ -1,7 +1,7 @@
 """Reads a log, wide or long, into one row for each time step."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,13 +9,24 @@ import pandas as pd
 
 from budgetfx.core.arrays import as_array, is_array
 from budgetfx.core.errors import DataError
-from budgetfx.core.names import Names, quoted
+from budgetfx.core.names import Names, fold, quoted
+from budgetfx.core.problem import Readings
 from budgetfx.files.layout import Hints
 from budgetfx.files.sources import describe, site_files
 from budgetfx.files.tables import Opened, open_table
 from budgetfx.prepare import long_logs
 from budgetfx.prepare.reader import Collected, Reader, as_numbers, named_columns
+from budgetfx.prepare.screening import (
+    DATES,
+    IDS,
+    TEXT,
+    named_as_id,
+    named_as_time,
+    why_not_a_reading,
+)
 from budgetfx.prepare.times import read_times
+
+KEY_SAMPLE = 2_000  # rows that show whether a column names them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +69,8 @@ class TableReader(Reader):
         if is_array(source):
             source = matrix_as_table(source, list(observed), where)
         keys = [self.site, *self.time, *self.values] if self.site else []
-        frame, notes, _ = self.open(source, self.hints([*needed, *keys], keys[:1]))
+        hints = replace(self.hints([*needed, *keys], keys[:1]), every_row=not self.site)
+        frame, notes, _ = self.open(source, hints)
         if self._site_in(Names(frame.columns)) or self.interval:
             frame, sites = self.arranged(frame, where)
             logged = Names(frame.columns)
@@ -66,14 +78,30 @@ class TableReader(Reader):
             if sites and 0 < len(absent) < len(needed):
                 notes.append(f"Never logged in {where}, so not observed: {quoted(absent)}.")
                 frame = frame.assign(**dict.fromkeys(absent, np.nan))
-        frame = self.cleaned(as_numbers(named_columns(frame, needed, where), where), notes)
-        values = np.full((len(frame), len(observed)), np.nan)
-        values[:, list(observed.values())] = frame.mask(np.isinf(frame))
-        times = {"time": frame.index.astype(str)} if frame.index.name == "time" else {}
-        return Collected(values, pd.DataFrame(times, index=range(len(frame))), notes)
+        values = self.cleaned(as_numbers(named_columns(frame, needed, where), where), notes)
+        readings = values.mask(np.isinf(values)).to_numpy(dtype=float)
+        if values.index.name == "time":
+            keyed = pd.DataFrame({"time": values.index.astype(str)})
+        else:
+            keyed = self._keys(frame, observed)
+        return Collected(Readings(readings, np.arange(len(readings))), keyed, notes)
+
+    def _keys(self, frame: pd.DataFrame, inputs: Iterable[str]) -> pd.DataFrame:
+        """The columns that say when or what each row is, or else its number."""
+        names, sample = Names(frame.columns), frame.head(KEY_SAMPLE)
+        others = frame.columns.difference([names.get(n) or n for n in inputs], sort=False)
+        known = set(map(names.get, self.time))
+        keys = [name for name in others if name in known or _is_a_key(sample[name])]
+        return frame[keys] if keys else pd.DataFrame({"row": np.arange(len(frame)) + 1})
 
     def _site_in(self, names: Names) -> str | None:
         return self.site and (names.get(self.site) or names.get(long_logs.FILE_SITE))
+
+
+def _is_a_key(column: pd.Series) -> bool:
+    name, reason = str(column.name), why_not_a_reading(column)
+    named = named_as_time(name) or named_as_id(name) or fold(name) in ("site", "station", "name")
+    return named or reason in (DATES, IDS) or (reason == TEXT and column.is_unique)
 
 
 def matrix_as_table(matrix: Any, columns: Sequence[str], where: str) -> pd.DataFrame:

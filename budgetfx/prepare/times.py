@@ -1,5 +1,6 @@
 """Put the rows of a log in time order."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,13 @@ from budgetfx.prepare.screening import DATES, why_not_a_reading
 
 _DOTTED_CLOCK = r" (\d{1,2})\.(\d\d)\.(\d\d)$"
 _SAMPLE = 2000
+_CALENDAR = {
+    "year": "year|yr|yy|yyyy",
+    "month": "month|mon|mo|mm",
+    "day": "day|dy|dd",
+    "hour": "hour|hr|hh",
+    "minute": "minute|min|mn",
+}
 
 
 def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) -> pd.Series:
@@ -29,7 +37,8 @@ def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) 
     if len(names) == 1 and (is_numeric(first) or first.dtype.kind in "mM"):
         times = first
     elif all(is_numeric(column) for _, column in columns.items()):
-        times = columns.groupby(list(names)).ngroup()
+        times = calendar_times(frame, names)
+        times = columns.groupby(list(names)).ngroup() if times is None else times
     else:
         text = [column.astype(str) for _, column in columns.items()]
         positions, stamps = pd.factorize(
@@ -40,8 +49,11 @@ def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) 
     return times if interval is None else _floor(times, interval)
 
 
-def in_time_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Sort rows that their dates show to be out of order, or blocks would not be runs in time."""
+def in_time_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None, list[str]]:
+    """Sort rows that their dates show to be out of order, or blocks would not be runs in time.
+
+    Also return each row's time, if the table has one.
+    """
     sample = frame.iloc[:: max(1, len(frame) // _SAMPLE)]
     written = [name for name, dtype in frame.dtypes.items() if not is_numeric(dtype)]
     dated = [
@@ -51,15 +63,36 @@ def in_time_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     ]
     for names in [dated] * (len(dated) > 1) + [[name] for name in dated]:
         with suppress(DataError):
-            times = read_times(sample, names, None)
+            times = read_times(frame, names, None).set_axis(frame.index)
             if (times.dt.normalize() == "1900-01-01").all():  # a clock starts again each day
                 continue
             if times.is_monotonic_increasing:
-                return frame, []
-            order = read_times(frame, names, None).argsort(kind="stable")
-            return frame.iloc[order], [f"Rows were sorted by {quoted(names)}."]
+                return frame, times, []
+            order = times.argsort(kind="stable")
+            return frame.iloc[order], times, [f"Rows were sorted by {quoted(names)}."]
     unclear = f"Rows stay in the file's order, since none could be read from {quoted(dated)}."
-    return frame, [unclear] if dated else []
+    return frame, calendar_times(frame, calendar_columns(frame)), [unclear] if dated else []
+
+
+def calendar_columns(frame: pd.DataFrame) -> list[str]:
+    """Return the columns called year, month, day and so on, for as far as they go."""
+    found = []
+    for pattern in _CALENDAR.values():
+        names = [n for n in frame if re.fullmatch(pattern, n.casefold().lstrip("#"))]
+        if not (names and is_numeric(frame[names[0]])):
+            break
+        found.append(names[0])
+    return found
+
+
+def calendar_times(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series | None:
+    if len(names) < 2 or list(names) != calendar_columns(frame)[: len(names)]:
+        return None
+    parts = {"day": 1} | dict(zip(_CALENDAR, (frame[name] for name in names), strict=False))
+    year = frame[names[0]]
+    parts["year"] = year + np.select([year < 40, year < 100], [2000, 1900], 0)
+    times = pd.to_datetime(pd.DataFrame(parts), errors="coerce")
+    return None if times.hasnans else times
 
 
 def _parse(stamps: pd.Index, names: Sequence[str]) -> pd.DatetimeIndex:

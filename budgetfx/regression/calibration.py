@@ -14,10 +14,10 @@ from scipy.special import softmax
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.losses import LogLoss
-from budgetfx.core.saved import Prediction
+from budgetfx.core.saved import NORMAL_90, Prediction
 
 HALF_SIZES = np.array([0, 4, 16, 64, 256])  # the n_k: between them they follow any slow decay
-LEVEL, NORMAL_QUANTILE = 0.9, 1.6449
+LEVEL = 0.9
 TEMPERATURES = np.geomspace(0.02, 20, 61)
 
 
@@ -51,7 +51,7 @@ class Calibration:
         if not classes:
             ratios = np.sort(squares * unit / spread.std(variance, sizes) ** 2, axis=0)
             rank = min(math.ceil((len(ratios) + 1) * LEVEL), len(ratios))
-            return replace(spread, weights=weights * ratios[rank - 1] / NORMAL_QUANTILE**2)
+            return replace(spread, weights=weights * ratios[rank - 1] / NORMAL_90**2)
         scores = _scores(mean, spread.std(variance, sizes))
         return replace(spread, sharpness=sharpness(scores, targets))
 

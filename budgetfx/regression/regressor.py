@@ -18,7 +18,7 @@ from budgetfx.regression.search import Outer, search
 from budgetfx.regression.settings import FourierFeatures, SetKernel
 
 SEARCH_ROWS = 1000  # beyond this, kernels are chosen on a random subset
-SCORED_ROWS = 4000  # rows whose leave-one-out errors choose the penalty of a streamed fit
+PENALTY_ROWS = 4000  # rows whose leave-one-out errors choose the penalty of a streamed fit
 BATCH_ROWS = 2048  # whose features are held at once
 THINNED_BAGS = 200  # of each size, enough to place a 90% quantile
 THINNED_SIZES = (1, 4, 16, 64, 256, 1024)
@@ -161,7 +161,7 @@ def tune(
                 if each.outer.kernel == "linear" and each.fit.error < best.fit.error + 0.25
             ]
             maps = [FeatureMap.of_fourier(embedding, width, one, model, rng) for one in outers]
-            return _stream(maps, inputs, targets, np.sort(order[:SCORED_ROWS]), model.penalty)
+            return _stream(maps, inputs, targets, np.sort(order[:PENALTY_ROWS]), model.penalty)
         grams = Ladder(embedding, inputs, [width])
         fixed = replace(model, outer=best.outer.kernel, outer_width=best.outer.width)
         best = search(grams, targets, fixed)[0]

@@ -7,9 +7,11 @@ context: null  # the column that names its stratum, or several to cross
 labels: null  # a second file, with the bag column and the target
 aggregate: null  # mean, for a target that varies within a bag
 features: null  # by default every column that describes items
+population: false  # true if each bag lists all its members, and not a sample of them
 categorical: null  # features whose numbers name categories
 task: auto  # regression, or classification for classes coded as numbers
 contexts: null  # contexts.csv: costs, noise and bounds
+group: null  # a column of runs, batches or patients, which a split keeps whole
 ignore: null  # columns that are not inputs
 keep: null  # columns that are inputs, though they look like ids, dates or constants
 missing: null  # codes for no value, as in [-200,ERR]

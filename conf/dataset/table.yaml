@@ -3,7 +3,7 @@ _target_: budgetfx.Table
 path: null  # the file
 target: null  # the column to predict, or several
 reconstruct: false  # predict every input, in place of a target
-noise: 1.0  # variance of one unit over the column's, where contexts.csv gives none
+noise: null  # variance of one unit over the column's, where contexts.csv gives none; 0 is exact
 split: blocks  # or chronological, or random
 time: null  # the time column, or its parts; rows are sorted by it
 site: null  # in a long log, the column that names the site
@@ -11,6 +11,7 @@ value: null  # in a long log, the readings; by default every numeric column
 interval: null  # average the readings over steps such as 1h
 task: auto  # regression, or classification for classes coded as numbers
 contexts: null  # contexts.csv: costs, noise and bounds
+group: null  # a column of runs, batches or patients, which a split keeps whole
 ignore: null  # columns that are not inputs
 keep: null  # columns that are inputs, though they look like ids, dates or constants
 missing: null  # codes for no value, as in [-200,ERR]

@@ -8,7 +8,7 @@ from tests.simulated.worlds import bag_problem, hidden_effects, spread_bags
 
 @pytest.mark.parametrize("units", ["whole", "continuous"])
 def test_money_goes_to_inputs_that_matter_only_nonlinearly(units):
-    result = train(Table(hidden_effects(4000, 0), target="y"), budget=Budget(units=units))
+    result = train(Table(hidden_effects(4000, 0), target="y", noise=1), budget=Budget(units=units))
     plan = result.tables["plan"]
     assert plan["share"][:3].sum() >= 0.9
     assert (plan["units"][:3] > 0).all()

@@ -9,7 +9,7 @@ from budgetfx import Budget, BudgetfxError, Fourier, Linear, train
 from budgetfx.experiments.study import Study
 from budgetfx.learners.setup import Setup
 from tests.simulated.priced import PricedWorld
-from tests.simulated.worlds import bag_problem, sensors, spread_bags, table
+from tests.simulated.worlds import LinearWorld, bag_problem, sensors, spread_bags, table
 
 
 def study_in(world):
@@ -72,3 +72,9 @@ def test_two_ways_of_typing_a_price_agree():
 def test_greedy_needs_a_table():
     with pytest.raises(BudgetfxError, match="needs a table"):
         train(bag_problem(spread_bags(40, 0)), model=Fourier(), budget=Budget(method="greedy"))
+
+
+def test_prices_that_floats_cannot_hold_still_give_whole_units():
+    dataset = LinearWorld.random(2, 0).dataset(200, 0, cost=[0.1, 0.1])
+    result = train(dataset, model=Linear(), budget=Budget(method="greedy", total=0.3))
+    assert result.plan["units"].sum() == 3

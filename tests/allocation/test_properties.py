@@ -116,9 +116,7 @@ def test_plans_for_bags_are_feasible_and_leave_no_useful_money(model, seed):
 
 def test_a_free_context_of_bags_gives_all_its_items_and_gets_no_money():
     problem = bag_problem(spread_bags(400, 0)).problem
-    contexts = [
-        replace(one, variance=(0,)) if one.name == "c2" else one for one in problem.contexts
-    ]
+    contexts = [replace(one, free=True) if one.name == "c2" else one for one in problem.contexts]
     study = study_of(
         Given(replace(problem, measurement=SampledItems(tuple(contexts)))), 3, "whole", Fourier()
     )

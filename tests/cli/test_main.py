@@ -12,7 +12,8 @@ import budgetfx
 from budgetfx.cli.main import main
 
 LOG = "~/my logs (é)/a=b.csv"
-TRAIN = f"train dataset=table 'dataset.path={LOG}' 'dataset.target=CO(GT)' model=linear"
+TRAIN = f"train dataset=table 'dataset.path={LOG}' 'dataset.target=CO(GT)' dataset.noise=1 "
+TRAIN += "model=linear"
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_shell_shows_and_saves_what_python_returns(log, capsys):
     assert run(f"{TRAIN} out=~/run") == 0
     shown = capsys.readouterr().out
     result = budgetfx.train(
-        budgetfx.Table(pd.read_csv(log), target="CO(GT)"), model=budgetfx.Linear()
+        budgetfx.Table(pd.read_csv(log), target="CO(GT)", noise=1), model=budgetfx.Linear()
     )
     assert list(result.plan["units"]) == [10, 0, 0]
     pd.testing.assert_frame_equal(budgetfx.load("run").plan, result.plan)
@@ -118,7 +119,7 @@ def test_runs_without_an_out_never_collide(log):
     [
         ("dataset.path=nope.csv", "nope.csv"),
         ("dataset.target=CO(G)", "Did you mean 'CO(GT)'"),
-        ("budget.total=0", "budget.total must be above 0"),
+        ("budget.total=-1", "budget.total must be 0 or more"),
         ("model=mlp optimizer=sgd optimizer.lr=1e9", "diverged"),
         ("hydra/launcher=joblib", "add -m"),
         ("-m hydra/launcher=joblb", "Did you mean 'joblib'"),
@@ -144,7 +145,7 @@ def test_interruption_is_one_line_and_leaves_nothing(log, capsys, monkeypatch):
 
 
 def test_shell_reuses_the_same_job_saved_from_python(log, capsys):
-    table, budget = budgetfx.Table(LOG, target="CO(GT)"), budgetfx.Budget(total=20)
+    table, budget = budgetfx.Table(LOG, target="CO(GT)", noise=1), budgetfx.Budget(total=20)
     budgetfx.save(budgetfx.train(table, model=budgetfx.Linear(), budget=budget), "run")
     assert run(f"{TRAIN} budget.total=20 hydra.run.dir=run") == 0
     assert "reused" in capsys.readouterr().out

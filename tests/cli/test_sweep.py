@@ -62,7 +62,8 @@ def test_killed_sweep_finishes_only_what_is_missing():
 
 def test_job_is_not_reused_once_its_config_or_data_change(capsys):
     command = (
-        "train -m dataset=table dataset.path=log.csv dataset.target=target model=linear out=sweep"
+        "train -m dataset=table dataset.path=log.csv dataset.target=target model=linear "
+        "dataset.noise=1 out=sweep"
     )
     FIELD.sample(200, seed=0).to_csv("log.csv", index=False)
     for words, news in [("seed=0", "0 reused, 1 to"), ("seed=0,1", "1 reused, 1 to")]:
@@ -99,10 +100,10 @@ def test_neither_a_bad_setting_nor_a_crash_spoils_another_job(capsys, monkeypatc
         return os._exit(9) if order.settings["seed"] == 0 else _attempt(order)
 
     monkeypatch.setattr(worker, "_attempt", crash_at_seed_zero)
-    assert run(f"{SWEEP} seed=0,1 budget.total=0,5") == 1
+    assert run(f"{SWEEP} seed=0,1 budget.total=-1,5") == 1
     errors = capsys.readouterr().err
     assert "seed=0 budget.total=5: Its process died" in errors
-    assert "seed=1 budget.total=0: budget.total must be above 0" in errors
+    assert "seed=1 budget.total=-1: budget.total must be 0 or more" in errors
     assert "3 of 4 jobs failed" in errors
     assert [budgetfx.load(path).summary["seed"] for path in finished()] == [1]
 

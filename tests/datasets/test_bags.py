@@ -106,7 +106,7 @@ def test_labels_from_a_second_file_match_by_id(survey, saved):
 
 
 def test_a_sheet_orders_prices_and_selects_contexts(survey):
-    sheet = pd.DataFrame({"column": ["urban", "rural"], "cost": [2, 5], "variance": [0, None]})
+    sheet = pd.DataFrame({"column": ["urban", "rural"], "cost": [None, 5], "variance": [0, None]})
     data = bags_of(survey, contexts=sheet).read()
     assert [(c.name, c.cost, c.free) for c in data.contexts] == [
         ("urban", 1, True),

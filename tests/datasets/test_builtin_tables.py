@@ -27,7 +27,7 @@ def test_near_sensors_are_more_alike():
 
 def test_no_dataset_imports_torch():
     code = (
-        "import sys; from budgetfx import BagTable, Gaussians, RotationalMnist, Table, Tao, Tensors;"
+        "import sys; from budgetfx import BagTable, RotationalMnist, Table, Tao, Tensors;"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -7,7 +7,7 @@ import pytest
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.losses import LogLoss
 from budgetfx.datasets.table import Table
-from budgetfx.prepare.splits import split_rows
+from budgetfx.prepare.splits import Dealer
 
 
 def columns_of(problem):
@@ -25,11 +25,14 @@ def test_holes_stay_and_rows_without_a_target_go(log, by_block):
     inputs, targets = by_block(problem)
     expected = log.dropna().replace(np.inf, np.nan)
     np.testing.assert_array_equal(np.hstack([inputs, targets]), expected)
-    assert problem.facts == {"rows": 98, "rows_without_target": 2, "columns": 3, "holes": 1}
+    assert (
+        problem.facts.items()
+        >= {"rows": 98, "rows_without_target": 2, "columns": 3, "holes": 1}.items()
+    )
 
 
 def test_assumed_noise_comes_from_training_rows_alone(log):
-    training = split_rows(len(log), "blocks", 4)[0][0]
+    training = Dealer(len(log), "blocks", 4).once().train
     expected = 0.5 * log.flow[training].var(ddof=0)
     log.loc[log.index.difference(training), "flow"] *= 3
     problem = replace(Table(log, target="y"), noise=0.5).load(4)
@@ -39,7 +42,7 @@ def test_assumed_noise_comes_from_training_rows_alone(log):
 
 
 def test_a_column_that_is_constant_in_training_is_not_free(log):
-    log.loc[split_rows(len(log), "blocks", 0)[0][0], "flow"] = 3000
+    log.loc[Dealer(len(log), "blocks", 0).once().train, "flow"] = 3000
     assert not any(context.free for context in Table(log, target="y").load(0).contexts)
 
 

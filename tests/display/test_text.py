@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from budgetfx.display.text import headline
+from budgetfx.display.wording import headline
 
 MATCHED = {"extra_cost": 1.5, "uniform_budget": 25, "extra_cost_low": 1, "extra_cost_high": np.inf}
 
@@ -42,7 +42,15 @@ def test_extra_cost_is_an_interval_or_a_bound(make_result, cut_off, text):
 
 
 def test_plan_shows_what_to_buy_when_units_are_installed(make_result):
-    purchases = pd.DataFrame({"installed": [0, 1], "buy": [1, 1], "fixed_cost": 0})
+    purchases = pd.DataFrame(
+        {
+            "installed": [0, 1],
+            "buy": [1, 1],
+            "fixed_cost": 0,
+            "spend": 1,
+            "context": ["north", "south"],
+        }
+    )
     rows = [
         line.split()[:4] for line in repr(make_result(tables={"purchases": purchases})).splitlines()
     ]

@@ -20,17 +20,14 @@ def test_the_written_file_reads_back_to_the_same_problem(table, tmp_path):
     save(contexts(table), tmp_path / "run")
     problem = replace(table, contexts=tmp_path / "run" / "contexts.csv").load(0)
     assert problem.contexts == table.load(0).contexts
-    assert problem.measurement.assumed_noise == 1
+    assert (
+        pd.read_csv(tmp_path / "run" / "contexts.csv")[["variance", "cost"]].isna().all(axis=None)
+    )
 
 
-def test_only_edited_variances_stop_being_assumed(table):
-    sheet = contexts(table).tables["contexts"]
-    sheet.loc[0, "variance"] = 0.125
-    edited = replace(table, contexts=sheet, noise=2)
-    first, second, _ = edited.load(0).contexts
-    assert first.variance == (0.125,)
-    assert second.variance == pytest.approx((2 * sheet.variance[1],), rel=1e-5)
-    assert contexts(edited).tables["contexts"].assumed_variance.isna().tolist() == [1, 0, 0]
+def test_a_variance_equal_to_assumed_variance_is_not_stated(table):
+    sheet = pd.DataFrame({"column": ["=a", "007"], "variance": [0.125, 3], "assumed_variance": 3})
+    assert replace(table, contexts=sheet).load(0).measurement.unstated == ("007",)
 
 
 def test_it_shows_the_training_rows(table):

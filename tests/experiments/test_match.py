@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.optimize import brentq
@@ -68,8 +66,9 @@ def test_one_unlucky_validation_split_does_not_set_the_least_budget():
     world = LinearWorld.random(5, 2)
     problem, wanted = world.dataset(50_000, 0).problem, world.optimum(10)
     held = problem.validation
-    rough = held.targets + np.random.default_rng(0).normal(0, wanted**0.5, held.targets.shape)
-    dataset = Given(replace(problem, validation=replace(held, targets=rough)))
+    noise = np.random.default_rng(0).normal(0, wanted**0.5, held.targets.shape)
+    held.all_targets[held.positions] += noise
+    dataset = Given(problem)
     summary = match(
         dataset, match=Match(methods=[], curves=False, loss=wanted), **CONTINUOUS
     ).summary

@@ -20,7 +20,7 @@ def collected(frame, result, seed=0):
 
 @pytest.mark.parametrize("model", [Linear(), MLP()], ids=repr)
 def test_the_reported_loss_holds_on_fresh_rows(model, tmp_path):
-    result, fresh = train(Table(log(20_000, 0), target="y"), model=model), log(30_000, 1)
+    result, fresh = train(Table(log(20_000, 0), target="y", noise=1), model=model), log(30_000, 1)
     save(result, tmp_path / "run")
     predicted = predict(tmp_path / "run", collected(fresh, result)).tables["predictions"]
     loss = np.square(predicted["prediction"] - fresh["y"]).mean()
@@ -29,7 +29,7 @@ def test_the_reported_loss_holds_on_fresh_rows(model, tmp_path):
 
 def test_classes_come_back_as_labels_with_probabilities():
     frame, fresh = (log(4000, seed).drop(columns="y") for seed in (0, 1))
-    result = train(Table(frame.assign(y=np.where(frame.x2 > 0, "wet", "dry")), target="y"))
+    result = train(Table(frame.assign(y=np.where(frame.x2 > 0, "wet", "dry")), target="y", noise=1))
     table = predict(result, collected(fresh, result)).tables["predictions"]
     accuracy = (table["prediction"] == np.where(fresh.x2 > 0, "wet", "dry")).mean()
     assert accuracy == pytest.approx(result.summary["accuracy"], abs=0.03)
@@ -37,9 +37,9 @@ def test_classes_come_back_as_labels_with_probabilities():
 
 
 def test_several_targets_get_a_column_each():
-    result = train(Table(log(3000, 0), target=["y", "x1"]), model=Linear())
+    result = train(Table(log(3000, 0), target=["y", "x1"], noise=1), model=Linear())
     table = predict(result, collected(log(3000, 1), result)).tables["predictions"]
-    assert table.mean().to_dict() == pytest.approx({"y": 101, "x1": 50}, abs=0.5)
+    assert table[["y", "x1"]].mean().to_dict() == pytest.approx({"y": 101, "x1": 50}, abs=0.5)
 
 
 @pytest.mark.parametrize("model", [SetNetwork(encoder_steps=300), Fourier()], ids=repr)
@@ -48,7 +48,7 @@ def test_the_reported_loss_holds_on_fresh_bags(model, tmp_path):
         long_table(spread_bags(3000, 0, size=12)),
         long_table(spread_bags(3000, 1, size=12)),
     )
-    result = train(BagTable(frame, bag="bag", context="stratum", target="y"), model=model)
+    result = train(BagTable(frame, bag="bag", context="stratum", target="y"), model=model, folds=1)
     save(result, tmp_path / "run")
     wanted = fresh["stratum"].map(result.plan.set_index("context")["units"])
     taken = fresh[fresh.groupby(["bag", "stratum"]).cumcount() < wanted].drop(columns="y")
@@ -64,7 +64,7 @@ def test_the_reported_loss_holds_on_fresh_bags(model, tmp_path):
 def test_predictions_from_a_long_log_carry_their_times():
     wide = log(300, 0).assign(time=pd.date_range("2020-01-01", periods=300))
     long = wide.melt("time", var_name="site")
-    result = train(Table(long, site="site", time="time", target="y"), model=Linear())
+    result = train(Table(long, site="site", time="time", target="y", noise=1), model=Linear())
     table = predict(result, long.sample(frac=1, random_state=0)).tables["predictions"]
     assert pd.to_datetime(table["time"]).tolist() == wide["time"].tolist()
     assert table["prediction"].tolist() == pytest.approx(

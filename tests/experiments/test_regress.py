@@ -52,7 +52,7 @@ def test_a_saved_run_predicts_new_bags(model, tmp_path):
     save(result, tmp_path / "run")
     new = spread_table(20, seed=1)
     found = predict(tmp_path / "run", new.drop(columns="y")).tables["predictions"]
-    assert list(found) == ["bag", "prediction", "std"]
+    assert list(found) == ["bag", "prediction", "std", "low", "high"]
     assert np.corrcoef(found["prediction"], new.groupby("bag")["y"].first())[0, 1] > 0.9
 
 
@@ -189,7 +189,7 @@ def test_gaussians_from_a_file(tmp_path):
     new = belief_table(10, seed=1)
     new.loc[2] = [0.0, np.nan, np.nan]
     found = predict(tmp_path / "run", new[["x_var", "x_mean"]]).tables["predictions"]
-    assert list(found) == ["y", "new_mean", "y_std", "new_mean_std"]
+    assert list(found)[:5] == ["row", "y", "new_mean", "y_std", "new_mean_std"]
     np.testing.assert_allclose(found["y"], new["y"], atol=0.01)
 
 

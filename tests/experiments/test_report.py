@@ -23,7 +23,17 @@ def runs(saved, tmp_path):
 
 def test_page_of_match_has_every_plot(saved):
     plots = {path.stem for path in (saved / "second").glob("*.png")}
-    assert plots == {"plan", "map", "frontier", "sensitivity", "gains", "stability"}
+    assert plots == {
+        "plan",
+        "map",
+        "frontier",
+        "sensitivity",
+        "gains",
+        "stability",
+        "held_out",
+        "periods",
+        "failures",
+    }
     assert (saved / "second/report.html").read_text("utf-8").count("<img ") == len(plots)
 
 

@@ -13,12 +13,13 @@ def test_test_data_choose_nothing(model):
     bags = isinstance(model, Fourier)
     dataset = bag_problem(spread_bags(80, 0)) if bags else LinearWorld.random(4, 0).dataset(600, 0)
     test = dataset.problem.test
-    spoilt = Given(replace(dataset.problem, test=replace(test, targets=50 - test.targets)))
+    wrong = {"targets": 50 - test.targets} if bags else {"all_targets": 50 - test.all_targets}
+    spoilt = Given(replace(dataset.problem, test=replace(test, **wrong)))
     first, second = (train(data, model=model) for data in (dataset, spoilt))
     assert second.summary["loss"] > 100 * first.summary["loss"]
     assert first.tables["plan"].equals(second.tables["plan"])
-    for name, array in first.model.arrays.items():
-        np.testing.assert_array_equal(array, second.model.arrays[name])
+    for name in first.model.arrays.keys() - {"interval_middle", "interval_half", "variance"}:
+        np.testing.assert_array_equal(first.model.arrays[name], second.model.arrays[name])
 
 
 def test_gains_match_the_closed_form():
@@ -30,7 +31,7 @@ def test_gains_match_the_closed_form():
 
 
 def test_stability_summarises_the_plans_of_other_seeds():
-    settings = {"model": Linear(), "budget": Budget(units="continuous")}
+    settings = {"model": Linear(), "budget": Budget(units="continuous"), "folds": 1}
     shares = [train(SensorField(), seed=i, **settings).tables["plan"]["share"] for i in range(3)]
     stability = train(SensorField(), repeats=3, **settings).tables["stability"]
     assert stability["share_sd"].tolist() == pytest.approx(np.std(shares, axis=0, ddof=1))

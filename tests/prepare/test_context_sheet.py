@@ -34,7 +34,7 @@ def test_every_field_reaches_its_context(load):
             installed=2,
             position=(53.1, -7.9),
         ),
-        Context(name="flow", columns=("flow",), variance=(9,), shared=(0,), max=math.inf),
+        Context(name="flow", columns=("flow",), variance=(9,), max=math.inf),
     )
     assert problem.measurement.assumed_noise is None
     assert problem.train.inputs[:, 2].mean() > 1000

@@ -60,9 +60,9 @@ def test_a_long_log_read_as_wide_names_the_remedy(long):
 
 def test_new_data_may_be_long_or_wide(log, long):
     reader = Table(long, site="site", target="y").load(0).reader
-    np.testing.assert_array_equal(reader.read(log, {"flow": True}).values[:, 0], log.flow)
+    np.testing.assert_array_equal(reader.read(log, {"flow": True}).values[0][:, 0], log.flow)
     values, keys, notes, _ = reader.read(long[long.site == "flow"], {"flow": True, "CO(GT)": True})
-    frame = pd.DataFrame(values, columns=["flow", "CO(GT)"])
+    frame = pd.DataFrame(values[0], columns=["flow", "CO(GT)"])
     np.testing.assert_array_equal(frame.flow, log.flow)
     assert keys["time"][0].startswith("2024-01-01")
     assert frame["CO(GT)"].isna().all()

@@ -10,7 +10,7 @@ from budgetfx.prepare.table_reader import TableReader
 
 
 def read_rows(reader, source, columns):
-    return reader.read(source, dict.fromkeys(columns, True))[::2]
+    return reader.read(source, dict.fromkeys(columns, True)).values
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def reading(log):
         ("flow,CO(GT)\n2500,9999\n", [[2500, 9999]]),
         ("flow,CO(GT)\nERR,77\n", [[np.nan, np.nan]]),
         ("flow,CO(GT)\n999,-25.5\n", [[999, -25.5]]),
-        ("flow,CO(GT)\nNaN,NaN\n,\n1,2\n", [[np.nan, np.nan], [1, 2]]),
+        ("flow,CO(GT)\nNaN,NaN\n,\n1,2\n", [[np.nan, np.nan]] * 2 + [[1, 2]]),
     ],
     ids=["saved", "code", "code elsewhere", "no new code", "stated", "only noisy", "unobserved"],
 )

@@ -33,6 +33,7 @@ def sensors(count: int, **fields: Sequence[float]) -> tuple[Context, ...]:
     for i in range(count):
         own: dict[str, Any] = {name: float(values[i]) for name, values in fields.items()}
         noise = {"variance": (own.pop("variance", 1.0),), "shared": (own.pop("shared", 0.0),)}
+        own["free"] = noise["variance"] == (0,)
         contexts.append(Context(name=f"x{i}", columns=(f"x{i}",), **noise, **own))
     return tuple(contexts)
 
@@ -42,7 +43,7 @@ def table(inputs: Array, targets: Array, contexts: Sequence[Context], **more: An
     targets = targets.reshape(len(inputs), -1)
     blocks = np.arange(len(inputs)) * 25 // len(inputs)
     parts = (blocks < 15, (blocks >= 15) & (blocks < 20), blocks >= 20)
-    train, validation, test = (Rows(inputs[i], targets[i], blocks[i]) for i in parts)
+    train, validation, test = (Rows(inputs, targets, blocks).take(i) for i in parts)
     outputs = tuple(f"y{i}" for i in range(targets.shape[1]))
     return Given(
         Problem(

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from budgetfx.allocation.allocator import Case
+from budgetfx.allocation.greedy import greedy_units
 from budgetfx.allocation.l2 import by_weight_norms
-from budgetfx.allocation.solvers.greedy import greedy_plan
+from budgetfx.allocation.solvers.missing import expected_optimum
 from budgetfx.allocation.solvers.optimum import is_convex, optimum
 from budgetfx.allocation.solvers.rounding import buy
 from budgetfx.core.arrays import Array
 from budgetfx.core.plan import Market
-from budgetfx.core.score import unless_beaten
+from budgetfx.core.score import Score, unless_beaten
 
 NOISE_STEP = 3.0  # between the noise levels that a wide table is planned at
 MOST_FUNDED = 2_000  # a start that funds more contexts takes too long to evaluate
@@ -25,23 +26,39 @@ def simple_plans(learner: Any, market: Market) -> list[Array]:
         return []
     spread_out = buy(market, np.ones(len(market.cost))), by_weight_norms([Case(learner, market)])[0]
     small = [units for units in spread_out if np.count_nonzero(units) <= MOST_FUNDED]
-    return [greedy_plan(learner.objective, market), *small]
+    return [greedy_units(learner, market), *small]
 
 
 def best_plan(learner: Any, market: Market, starts: Sequence[Array]) -> Array:
-    objective = learner.objective
-    plain, noise = optimum(objective, market, starts), objective.noise
-    if not learner.crowded(len(noise.variance)):
-        return plain
-    # With few rows a plan chases chance correlations. Noise is the penalty that keeps it sparse,
-    # so plan as if units were noisier, and let validation data say by how much.
+    if learner.crowded(len(learner.noise.variance)) and (factor := _caution(learner.tuner, market)):
+        return _cautious(learner, market, factor)
+    if learner.expected is None:
+        return optimum(learner.objective, market, starts)
+    return expected_optimum(learner.expected, market, starts)
+
+
+def _cautious(learner: Any, market: Market, factor: float) -> Array:
+    objective = (
+        learner.objective if learner.expected is None else learner.expected.near(market.lower)
+    )
+    noisier = replace(objective, noise=objective.noise.times(factor))
+    return optimum(noisier, market, [market.lower], effort=0)
+
+
+def _caution(learner: Any, market: Market) -> float | None:
+    """With few rows a plan chases chance correlations. Noise is the penalty that keeps it sparse.
+
+    So plan as if units were noisier, and let validation data say by how much, if at all.
+    """
+    noise, misses = learner.noise, 0
     worth = market.total * np.median(1 / (noise.variance * market.cost[noise.context]))
-    best, lowest, misses = plain, np.inf, 0
+    tried: dict[float, Score] = {}
     for factor in NOISE_STEP ** np.arange(int(np.log(worth) / np.log(NOISE_STEP)), 0, -1):
-        noisier = replace(objective, noise=noise.times(factor))
-        units = optimum(noisier, market, [market.lower], effort=0)
-        loss = learner.validate([units])[0].loss
-        best, lowest, misses = (units, loss, 0) if loss < lowest else (best, lowest, misses + 1)
-        if misses == 2:
+        (tried[factor],) = learner.validate([_cautious(learner, market, factor)])
+        best = min(tried, key=lambda one: tried[one].loss)
+        if (misses := 0 if best == factor else misses + 1) == 2:
             break
-    return [plain, best][unless_beaten(learner.validate([plain, best]))]
+    if not tried:
+        return None
+    (plain,) = learner.validate([_cautious(learner, market, 1.0)])
+    return best if unless_beaten([plain, tried[best]]) else None

@@ -9,7 +9,7 @@ from budgetfx.allocation.gradient import linear
 from budgetfx.allocation.solvers.nearby import plans_near
 from budgetfx.core.arrays import Array
 from budgetfx.core.score import unless_beaten
-from budgetfx.learners.learner import Learner, score_all
+from budgetfx.learners.learner import score_all
 
 QUIET_START = 10.0  # times the budget, for the run that looks for effects that noise hides
 NEARBY = 4  # plans fitted for each run
@@ -31,5 +31,5 @@ def best_plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
         for units in runs[i :: len(cases)]:
             candidates[i] += list(plans_near(market, units, NEARBY, halfway))
     jobs = [(c.learner, units) for c, own in zip(cases, candidates, strict=True) for units in own]
-    scores = iter(score_all(jobs, Learner.validate))
+    scores = iter(score_all(jobs, lambda learner, plans: learner.validate(plans)))
     return [plans[unless_beaten([next(scores) for _ in plans])] for plans in candidates]

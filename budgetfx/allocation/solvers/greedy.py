@@ -32,7 +32,7 @@ def greedy_plan(objective: Objective, market: Market) -> Array:
                 point = objective.at(_round(point, market, best, value))
             else:
                 point = point.plus(best, more[best])
-    return within_budget(market, point.units)
+    return point.units if market.whole else within_budget(market, point.units)
 
 
 def _round(point: Point, market: Market, best: int, value: Array) -> Array:

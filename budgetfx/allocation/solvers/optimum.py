@@ -46,9 +46,13 @@ def optimum(
     return units
 
 
-def _best(objective: Objective, market: Market, starts: Sequence[Array], effort: float) -> Array:
+def listed_plans(market: Market) -> Array | None:
     few = market.whole and len(market.cost) <= LISTED_CONTEXTS
-    if few and (plans := every_full_plan(market, LISTED_PLANS)) is not None:
+    return every_full_plan(market, LISTED_PLANS) if few else None
+
+
+def _best(objective: Objective, market: Market, starts: Sequence[Array], effort: float) -> Array:
+    if (plans := listed_plans(market)) is not None:
         return plans[np.argmin(objective.losses(np.vstack([market.lower, plans]))[1:])]
     found = lumpy.Search(objective, market, effort).best(starts)
     if market.whole:

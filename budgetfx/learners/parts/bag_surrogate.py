@@ -15,7 +15,7 @@ from budgetfx.learners.parts import perceptron
 from budgetfx.learners.parts.perceptron import Parameters
 from budgetfx.learners.parts.trainer import TrainingLoss
 from budgetfx.learners.setup import Stream
-from budgetfx.measurement.sampled import Pool, draw
+from budgetfx.measurement.sampled import Pool
 
 OUR_STEPS, PUBLISHED_STEPS = 120, 1_500  # ours starts from a trained head
 POOL_BAGS = 256  # drawn at a time, since generating bags costs more than a step
@@ -30,7 +30,9 @@ def pooled_batches(
     rng = learner.setup.rng(stream)
     for renewal in count(1):
         seed = learner.setup.seed_of(stream, renewal)
-        pool = Pool(draw(learner.problem.train, POOL_BAGS, seed, every_bag=False), depth)
+        pool = Pool(
+            learner.drawing.draw(learner.problem.train, POOL_BAGS, seed, every_bag=False), depth
+        )
         for rows in rng.integers(len(pool.targets), size=(steps, bags)):
             yield pool, rows
 

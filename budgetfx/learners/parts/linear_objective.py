@@ -14,7 +14,7 @@ from scipy.linalg.blas import dtrsm
 
 from budgetfx.core.arrays import Array
 from budgetfx.learners.parts.moments import JITTER, SecondMoments
-from budgetfx.measurement.gaussian import GaussianNoise
+from budgetfx.measurement.noise import GaussianNoise
 
 CHUNK_VALUES = 2_000_000  # of the systems that are solved at a time
 

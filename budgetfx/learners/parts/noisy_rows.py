@@ -12,11 +12,10 @@ from budgetfx.core.arrays import Array
 from budgetfx.core.limits import require_memory
 from budgetfx.core.machine import pick_device
 from budgetfx.core.problem import Rows
-from budgetfx.core.scaling import Scaling
 from budgetfx.learners.parts.perceptron import Body, Parameters
 from budgetfx.learners.parts.trainer import TrainingLoss
 from budgetfx.learners.setup import Stream
-from budgetfx.measurement.gaussian import GaussianNoise, bounded_mix, published_mix
+from budgetfx.measurement.noise import GaussianNoise, bounded_mix, published_mix
 
 Batch = Sequence[Tensor]  # features, their standard noise, targets; each folds x rows x width
 
@@ -24,53 +23,54 @@ BATCH_VALUES = 1_000_000  # drawn at a time, since one draw costs as much as a t
 OUR_STEPS, PUBLISHED_STEPS = 600, 3_000  # the paper's softmax moves small shares slowly
 
 
-def features(scaling: Scaling, flagged: Array, inputs: Array) -> Array:
-    """Standardised columns, then a flag for each hole in the columns that training saw holes in."""
-    return np.hstack([scaling.apply(inputs), np.isnan(inputs[:, flagged])], dtype=np.float32)
-
-
 class NoisyRows:
-    """One fold's rows, standardised as its linear model `linear` has them."""
+    """One fold's rows, standardised as its linear model `linear` has them.
 
-    def __init__(self, linear: Any, flagged: Array) -> None:
-        self.problem, self.setup, self.flagged = linear.problem, linear.setup, flagged
-        self.inputs, self.noise = linear.inputs, linear.noise
+    Holes are filled by draws, so a network learns whole rows. It is averaged over holes later.
+    """
+
+    def __init__(self, linear: Any, train: Rows) -> None:
+        self.linear, self.problem, self.setup = linear, linear.problem, linear.setup
+        self.noise, self.width = linear.noise, len(linear.noise.context)
         self.outputs = linear.targets.of_outputs(self.problem.loss)
         self.device = torch.device(pick_device(self.setup.device))
-        self.width = len(self.noise.context) + len(flagged)
-        train = self.problem.train
-        require_memory(20 * len(train.inputs) * self.width, "Training a network on this table")
-        self._train = self._tensors(train, slice(None))
+        require_memory(28 * len(train) * self.width, "Training a network on this table")
+        self._train = self._whole(train, self.setup.rng(Stream.TRAIN, 1))
 
     def tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
-    def _tensors(self, split: Rows, rows: Array | slice) -> Batch:
-        """Features, where they take noise (observed columns, not flags), and targets."""
-        inputs = self.problem.measurement.truth(split.inputs[rows])
-        noisy = np.pad(~np.isnan(inputs), [(0, 0), (0, len(self.flagged))])
-        return (
-            self.tensor(features(self.inputs, self.flagged, inputs)),
-            torch.as_tensor(noisy, device=self.device),
-            self.tensor(self.outputs.apply(split.targets[rows])),
+    def _whole(self, split: Rows, rng: np.random.Generator) -> tuple[Array, Array]:
+        sensors = self.linear.sensors
+        values, targets = self.linear.table.drawn(sensors.lagged(split), split.targets, rng)
+        return values.astype(np.float32)[:, sensors.source], self.outputs.apply(targets).astype(
+            np.float32
         )
+
+    def _noisy(self, values: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        def normal(kind: int, ids: Array) -> Array:
+            return rng.standard_normal((len(values), len(ids)), np.float32)
+
+        return self.linear.errors.draw(values, np.arange(self.width), normal)
 
     def twice(self, split: Rows, rows: Array, rng: np.random.Generator) -> Batch:
         """The rows under opposite noises, which cancels most of the luck of the draw."""
-        values, noisy, targets = self._tensors(split, rows)
-        noise = self.tensor(rng.standard_normal(values.shape, dtype=np.float32)) * noisy
-        return values.repeat(2, 1), torch.cat([noise, -noise]), targets.repeat(2, 1)
+        values, targets = (part[rows] for part in self._whole(split, rng))
+        values, noise = self._noisy(values, rng)
+        pairs = [values, values], [noise, -noise], [targets, targets]
+        return [self.tensor(np.vstack(pair)) for pair in pairs]
 
     def chunks(self, stream: Stream) -> Iterator[Batch]:
         """Endless runs of training batches, the same for every plan: steps x rows x width."""
-        generator = torch.Generator(self.device).manual_seed(self.setup.seed_of(stream))
-        size = self.setup.optimizer.batch_size
-        shape = (int(np.clip(BATCH_VALUES // (size * self.width), 1, 64)), size)
-        values, noisy, targets = self._train
+        rng, size = self.setup.rng(stream), self.setup.optimizer.batch_size
+        steps, (values, targets) = (
+            int(np.clip(BATCH_VALUES // (size * self.width), 1, 40)),
+            self._train,
+        )
         while True:
-            rows = torch.randint(len(values), shape, generator=generator, device=self.device)
-            noise = torch.randn(*shape, self.width, generator=generator, device=self.device)
-            yield values[rows], noise * noisy[rows], targets[rows]
+            rows = rng.integers(len(values), size=steps * size)
+            parts = *self._noisy(values.take(rows, axis=0), rng), targets[rows]
+            yield [self.tensor(part).view(steps, size, -1) for part in parts]
 
 
 class Folds:
@@ -109,10 +109,11 @@ class TableSurrogate:
         self, owners: Sequence[NoisyRows], body: Body, start: Parameters, *, published: bool
     ) -> None:
         self.folds, self.body, self.start, self.published = Folds(owners), body, start, published
-        self.device, self.flagged = owners[0].device, owners[0].flagged
+        self.device = owners[0].device
         self.steps = PUBLISHED_STEPS if published else OUR_STEPS
         self.batches = self.folds.batches(Stream.SURROGATE)
-        noise = replace(owners[0].noise, variance=np.stack([one.noise.variance for one in owners]))
+        variance = np.stack([one.noise.variance / one.linear.presence for one in owners])
+        noise = replace(owners[0].noise, variance=variance)
         self.noise = GaussianNoise(
             *(torch.as_tensor(value, device=self.device) for value in vars(noise).values())
         )
@@ -124,8 +125,5 @@ class TableSurrogate:
         values, noise, targets = self.folds.deal(next(self.batches), self.folds.of_model)
         precision = self.noise.precision(units).float()[:, None] + 1e-6  # keeps a slope at 0
         signal, deviation = (published_mix if self.published else bounded_mix)(precision)
-        if flags := len(self.flagged):
-            signal = torch.cat([signal, signal[..., self.flagged]], dim=-1)
-            deviation = torch.nn.functional.pad(deviation, (0, flags))
         inputs = measured({"signal": signal, "noise": deviation}, values, noise)
         return self.folds.loss(self.body(parameters, inputs), targets, self.folds.of_model).mean(1)

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from budgetfx.results.result import Result
 PERCENT_COLUMNS = re.compile(
     r"share(_\w+)?|extra_cost(_low|_high)?|funded|short|accuracy|holes|bags_without"
 )
+NAMED_INPUTS = 16
+ASIDES = ("95% interval", "Worst period", "Buying nothing")  # these follow the loss and its caveat
 LOSS_COLUMNS = {"loss", "uniform_loss", "gain", "validation_loss", "extra_cost"}
-TERMINAL_ROWS = 30
 
 
 def number(value: float) -> str:
@@ -45,8 +47,18 @@ def noise_caveat(summary: dict[str, Any]) -> str:
 
 def title(result: Result) -> str:
     dataset = result.config.get("dataset")
-    name = dataset.get("name") if isinstance(dataset, dict) else None
-    return f"budgetfx {result.verb}" + (f" on {name}" if name else "")
+    dataset = dataset if isinstance(dataset, dict) else {}
+    path = dataset.get("path")
+    data = Path(path).name if isinstance(path, str) and path[:1] != "<" else dataset.get("name")
+    if "plan" not in result.tables or not (
+        result.model and data and "outputs" in result.model.meta
+    ):
+        return f"budgetfx {result.verb}" + (f" on {shorten(data, 60)}" if data else "")
+    names = result.model.meta["outputs"]
+    target = result.summary.get("target") or (
+        ", ".join(names) if len(names) < 4 else f"{len(names)} targets"
+    )
+    return f"Measurement plan for {shorten(target, 60)}, from {shorten(data, 60)}"
 
 
 def headline(result: Result, loss_label: str = "Test loss") -> list[tuple[str, str]]:
@@ -64,9 +76,13 @@ def headline(result: Result, loss_label: str = "Test loss") -> list[tuple[str, s
         lines.append(("Budget", f"{number(summary['total'])}{spent}{by}"))
     if "model" in summary:
         lines.append(("Model", str(summary["model"])))
+    if inputs := summary.get("inputs"):
+        more = f" and {len(inputs) - NAMED_INPUTS:,} more" if len(inputs) > NAMED_INPUTS else ""
+        names = ", ".join(shorten(name, 40) for name in inputs[:NAMED_INPUTS]) + more
+        lines.append(("Features" if "features" in summary else "Inputs", names))
     caveat = noise_caveat(summary)
     for label, text in (*_losses(loss_label, summary), *_matching(summary), *_across(summary)):
-        lines.append((label, f"{text}, {caveat}" if caveat else text))
+        lines.append((label, f"{text}, {caveat}" if caveat and label not in ASIDES else text))
     return lines
 
 
@@ -80,7 +96,22 @@ def _losses(label: str, summary: dict[str, Any]) -> list[tuple[str, str]]:
     lines = []
     if "loss" in summary:
         kind = f" ({summary['loss_name']})" if "loss_name" in summary else ""
-        lines.append((label, _estimate(summary, "loss") + kind))
+        text = _estimate(summary, "loss")
+        if "shared_loss" in summary:
+            text += f", up to {number(summary['shared_loss'])} if units share most of their error"
+        lines.append((label, text + kind))
+    if "loss_low" in summary:
+        ends = f"{number(summary['loss_low'])} to {number(summary['loss_high'])}"
+        folds = f", over {summary['folds']} folds" if summary["folds"] > 1 else ""
+        lines.append(
+            ("95% interval", ends + (", with none shared" * ("shared_loss" in summary)) + folds)
+        )
+    if "worst_period" in summary:
+        lines.append(
+            ("Worst period", f"{number(summary['worst_period_loss'])} in {summary['worst_period']}")
+        )
+    if "nothing_loss" in summary:
+        lines.append(("Buying nothing", number(summary["nothing_loss"])))
     if "rmse" in summary:
         lines.append(("RMSE", _estimate(summary, "rmse")))
     if "accuracy" in summary:
@@ -95,9 +126,14 @@ def _losses(label: str, summary: dict[str, Any]) -> list[tuple[str, str]]:
     return lines
 
 
+def beyond_noise(summary: Mapping[str, Any], key: str, rival: str) -> bool:
+    least = max(2 * summary.get(f"{key}_se", 0), 1e-9 * summary.get(f"{rival}_loss", 0))
+    return bool(abs(summary[key]) > least)
+
+
 def _saving(summary: dict[str, Any], key: str, rival: str) -> str:
     saving, loss, text = summary[key], summary.get(f"{rival}_loss", 0), _estimate(summary, key)
-    if not abs(saving) > max(2 * summary.get(f"{key}_se", 0), 1e-9 * loss):
+    if not beyond_noise(summary, key, rival):
         return f"{text} (not beyond noise)"
     return f"{text} ({percent(saving / loss)} of {rival}'s loss)" if loss > 0 else text
 
@@ -161,38 +197,3 @@ def _cell(value: Any, column: str, is_estimates: bool) -> str:
         as_percent = is_estimates and PERCENT_COLUMNS.fullmatch(str(column))
         return percent(float(value)) if as_percent else number(float(value))
     return printable(str(value))
-
-
-def _with_purchases(result: Result) -> pd.DataFrame:
-    """Return the plan, with what explains its spend where units times price would not."""
-    plan, purchases = result.tables["plan"].copy(), result.tables.get("purchases")
-    if purchases is not None:
-        if purchases["installed"].any():
-            plan.insert(2, "installed", purchases["installed"])
-            plan.insert(3, "buy", purchases["buy"])
-        if "fixed_cost" in purchases and purchases["fixed_cost"].any():
-            plan.insert(plan.shape[1] - 1, "fixed_cost", purchases["fixed_cost"])
-    return plan
-
-
-def terminal_text(result: Result, tables: Sequence[str], loss_label: str) -> str:
-    """Return what the terminal shows: the main tables, the figures and the notes."""
-    parts = [title(result)]
-    for name in tables:
-        table = result.tables.get(name)
-        if table is None or table.empty:
-            continue
-        if name == "plan":
-            table = _with_purchases(result)
-        if name == "runs":
-            table = table[[key for key in result.summary["main_columns"] if key in table]]
-        text, remark = excerpt(table, 10 if name == "predictions" else TERMINAL_ROWS)
-        text = text.map(shorten, width=60).rename(columns=lambda column: shorten(column, 40))
-        heading = ", ".join(filter(None, [name.replace("_", " "), loss_caveat(result, table)]))
-        body = text.to_string(index=False, max_cols=12, col_space=8)
-        parts.append("\n".join(filter(None, [f"{heading.capitalize()}:", body, remark])))
-    figures = headline(result, loss_label)
-    width = max((len(label) for label, _ in figures), default=0)
-    parts.append("\n".join(f"{label:{width}}  {printable(text)}" for label, text in figures))
-    parts.append("\n".join(f"Note: {printable(note)}" for note in result.notes))
-    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,150 @@
+"""How units err and fail: the moments of that, and draws of it.
+
+One unit's error has the variance v = absolute + (relative x reading)^2. A part of it is common to
+every unit of the instrument, a part is shared by the units at one site, and the rest is its own.
+Each part has the correlation `persistence` with the row before. A reading is the mean over the
+units that report.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import bdtr, ndtr
+
+from budgetfx.core.arrays import Array
+from budgetfx.core.problem import Context
+from budgetfx.core.scaling import Scaling
+from budgetfx.measurement.noise import EXACT, GaussianNoise
+
+MANY_UNITS = 1_000  # from here, as many report as are expected to
+
+# Standard normal draws, rows x ids, for a kind of error. The same id may give the same draws.
+Normal = Callable[[int, Array], Array]
+OWN, COMMON, WHO_REPORTS = range(3)
+
+
+class UnitErrors:
+    """Arrays hold an entry for each channel, in standard units."""
+
+    def __init__(self, contexts: Sequence[Context], scaling: Scaling, lags: int) -> None:
+        widths = [len(context.columns) for context in contexts]
+
+        def each(name: str) -> Array:
+            own = (np.broadcast_to(getattr(c, name) or 0.0, len(c.columns)) for c in contexts)
+            return np.concatenate(list(own)).repeat(lags)
+
+        self.lags, self.context = lags, np.repeat(np.arange(len(contexts)), widths).repeat(lags)
+        self.lag = np.arange(len(self.context)) % lags
+        self.absolute, self.relative = each("variance") / scaling.scale**2, each("relative")
+        self.origin = scaling.centre / scaling.scale
+        self.variance = np.maximum(self.absolute + self.relative**2 * (1 + self.origin**2), EXACT)
+        self.persistence, self.availability = each("persistence"), each("availability")
+        # A part of exactly 1 would make the first unit a step, with no slope to follow.
+        self.common = np.minimum(each("common"), 1 - 1e-9)
+        shared = np.minimum(each("shared") / (1 - self.common), 1 - 1e-9)
+        own = np.maximum(self.variance * (1 - self.common), EXACT)
+        self.noise = GaussianNoise(self.context, own, shared, each("free") > 0)  # all but common
+        kinds = np.unique([c.instrument or "" for c in contexts], return_inverse=True)[1]
+        self.instrument = kinds[self.context]
+
+    @property
+    def plain(self) -> bool:
+        """Whether the noise is independent, of one size, and always there."""
+        persistent = self.lags > 1 and self.persistence.any()
+        return not (self.relative.any() or self.common.any() or persistent or self.fails)
+
+    @property
+    def fails(self) -> bool:
+        return bool((self.availability < 1).any())
+
+    def silence(self, units: Array) -> Array:
+        """The chance that no unit of a channel reports."""
+        return (1 - self.availability) ** np.maximum(np.ceil(units[self.context]), 1)
+
+    def precision(self, units: Array) -> Array:
+        """That of a reading which did arrive, but for the common error; 0 is not funded."""
+        if not self.fails:
+            return self.noise.precision(units)
+        chances = self.availability[np.searchsorted(self.context, np.arange(len(units)))]
+        return self.noise.precision(units * list(map(_reporting_part, np.ceil(units), chances)))
+
+    def covariance(self, units: Array, channels: Array) -> Array:
+        """Of the errors of some funded channels, but for the common one."""
+        persistent = 1 / self.noise.precision(units)[channels]
+        reading = channels // self.lags
+        matrix = (reading[:, None] == reading) * self._over_lags(channels) * persistent
+        np.fill_diagonal(matrix, 1 / self.precision(units)[channels])
+        return matrix
+
+    def common_covariance(self, values: Array) -> Array:
+        """Between all channels, given a sample of their true values."""
+        size = np.sqrt(self.common * self.variance) * self.sizes(values, slice(None))
+        same = self.instrument[:, None] == self.instrument
+        return size.T @ size / len(size) * same * self._over_lags(np.arange(len(same)))
+
+    def _over_lags(self, channels: Array) -> Array:
+        lag, kept = self.lag[channels], self.persistence[channels]
+        return np.minimum.outer(kept, kept) ** np.abs(lag[:, None] - lag)
+
+    def whitened(self, matrix: Array) -> Array:
+        """Take from each channel's row what persists from the one before it."""
+        kept = (self.persistence * (self.lag < self.lags - 1))[:, None]
+        return (matrix - kept * np.roll(matrix, -1, axis=0)) / np.sqrt(1 - kept**2)
+
+    def sizes(self, values: Array, channels: Array | slice) -> Array:
+        """Each row's standard deviation over the usual one."""
+        relative = self.relative[channels] * (np.nan_to_num(values) + self.origin[channels])
+        return np.sqrt(
+            (self.absolute[channels] + relative**2 + EXACT) / (self.variance[channels] + EXACT)
+        )
+
+    def draw(self, values: Array, channels: Array, normal: Normal) -> tuple[Array, Array]:
+        """Return the values with their common error, and the other error at unit variance."""
+        size = self.sizes(values, channels).astype(np.float32) if self.relative.any() else 1
+        if self.common[channels].any():
+            ids = self.instrument[channels] * self.lags + self.lag[channels]
+            ids, places = np.unique(ids, return_inverse=True)
+            common = self._persisting(normal(COMMON, ids)[:, places], channels)
+            values = values + size * common * np.sqrt(self.common * self.variance)[channels]
+        return values, size * self._persisting(normal(OWN, channels), channels)
+
+    def _persisting(self, draws: Array, channels: Array) -> Array:
+        kept = self.persistence[channels][:: self.lags]
+        for lag in range(1, self.lags if kept.any() else 0):
+            fresh, last = draws[:, lag :: self.lags], draws[:, lag - 1 :: self.lags]
+            fresh[:] = kept * last + np.sqrt(1 - kept**2) * fresh
+        return draws
+
+    def read(self, values: Array, units: Array, channels: Array, normal: Normal) -> Array:
+        """Return what the plan's funded channels would give, with NaN where they give nothing."""
+        readings, noise = self.draw(values, channels, normal)
+        readings = readings + noise * self.noise.precision(units)[channels] ** -0.5
+        for place in np.flatnonzero(self.availability[channels] < 1):
+            one = channels[[place]]
+            count = max(math.ceil(units[self.context[one[0]]]), 1)
+            luck = normal(WHO_REPORTS, self.context[one] * self.lags + self.lag[one])[:, 0]
+            reporting = _reporting(ndtr(luck), count, self.availability[one[0]])
+            # Which units report changes from row to row, so the error that this adds is fresh.
+            own = (self.noise.variance * (1 - self.noise.shared))[one]
+            more = np.sqrt(own * (1 / np.where(reporting, reporting, np.nan) - 1 / count))
+            fresh = normal(OWN, one + len(self.context)) * self.sizes(values[:, [place]], one)
+            readings[:, place] += more * fresh[:, 0]
+        return readings
+
+
+def _reporting(luck: Array, count: int, chance: float) -> Array:
+    """Binomial counts by their quantiles, so that plans are compared on the same outages."""
+    if count > MANY_UNITS:
+        return np.full(len(luck), count * chance)
+    return np.searchsorted(bdtr(np.arange(count), count, chance), luck)
+
+
+@lru_cache(maxsize=4_096)
+def _reporting_part(count: float, chance: float) -> float:
+    """The part of `count` units that, always reporting, would average as well as those that do."""
+    if count <= 1 or chance in (0, 1) or count > MANY_UNITS:
+        return chance if count > MANY_UNITS else 1.0
+    masses = np.diff(bdtr(np.arange(count + 1), int(count), chance))
+    return float(masses.sum() / (masses @ (count / np.arange(1, count + 1))))
