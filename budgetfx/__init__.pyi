@@ -10,6 +10,7 @@ from .core.problem import Dataset as Dataset
 from .core.problem import Problem as Problem
 from .datasets.aerosol import Aerosol as Aerosol
 from .datasets.bags import BagTable as BagTable
+from .datasets.colocation import Colocation as Colocation
 from .datasets.entropy import Entropy as Entropy
 from .datasets.gaussians import Gaussians as Gaussians
 from .datasets.rotational import RotationalDigits as RotationalDigits
@@ -24,6 +25,7 @@ from .experiments.compare import compare as compare
 from .experiments.contexts import contexts as contexts
 from .experiments.frontier import Match as Match
 from .experiments.match import match as match
+from .experiments.noise import noise as noise
 from .experiments.predict import predict as predict
 from .experiments.regress import regress as regress
 from .experiments.report import report as report

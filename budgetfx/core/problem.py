@@ -29,6 +29,9 @@ class Context:
     shared: tuple[float, ...] = ()  # the part of the variance that its units share
     assumed: tuple[bool, ...] = field(default=(), compare=False)  # which variances are guesses
     common: float = 0.0  # the part that all units of the instrument share, at every site
+    ambient: float = 0.0  # correlation with one disturbance that every instrument at the site feels
+    gain: float = 1.0  # a raw reading is offset + gain x what is described here
+    offset: float = 0.0
     persistence: float = 0.0  # correlation of an error with the row before
     availability: float = 1.0  # the chance that a unit reports
     cost: float = 1.0
@@ -49,6 +52,9 @@ class Context:
             "common must be from 0 to 1 less shared": 0
             <= self.common
             <= 1 + 1e-9 - max(self.shared or [0]),
+            "ambient squared must not exceed shared": self.ambient**2
+            <= 1e-3 + min(self.shared or [1 - self.common]),
+            "gain must be above 0": 0 < self.gain < math.inf and math.isfinite(self.offset),
             "persistence must be 0 or more, and below 1": 0 <= self.persistence < 1,
             "availability must be from 0 to 1": 0 <= self.availability <= 1,
             f"max ({self.max:g}) is below min ({self.min:g})": self.max >= self.min,
@@ -74,6 +80,7 @@ class Rows:
     all_blocks: Array  # equal integers mark rows that count once in a standard error
     places: Array | None = None  # which of the rows these are
     all_steps: Array | None = None  # whole time steps, by which earlier rows are found
+    unlabelled: Array | None = None  # rows of no split, which any may remember
 
     def __len__(self) -> int:
         return len(self.all_blocks if self.places is None else self.places)
@@ -188,8 +195,11 @@ class Measurement(Protocol):
         """Other ways that things may be, which would matter to this plan, each under its name."""
         ...
 
-    def observed(self, units: Array) -> dict[str, bool]:
-        """The name of each thing that can be observed, and whether this plan does."""
+    def observed(self, units: Array) -> Mapping[str, bool | str]:
+        """The name of each thing that can be observed, and whether this plan does.
+
+        In place of True there may be a shorter name, which will do as well.
+        """
         ...
 
     def describe(self, split: Any) -> dict[str, Any]:

@@ -18,17 +18,11 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 
 @dataclass(frozen=True)
-class FileDataset:
-    """A file, what to predict from it, and how to read it."""
+class FileSettings:
+    """A file, and how to read it."""
 
     path: Any = None  # a file; from Python, also a DataFrame
     _: KW_ONLY
-    target: ColumnNames = None  # the column to predict, or several
-    task: str = "auto"  # regression, or classification for classes coded as numbers
-    contexts: Any = None  # contexts.csv: costs, noise and bounds
-    group: str | None = None  # a column of runs, batches or patients, which a split keeps whole
-    ignore: ColumnNames = None  # columns that are not inputs
-    keep: ColumnNames = None  # inputs that look like ids, dates or constants
     missing: float | str | list[float | str] | None = None  # codes for no value, as in [-200,ERR]
     not_missing: float | list[float] | None = None  # readings that only look like such codes
     header: bool | None = None  # false names the columns column1, column2, ...
@@ -37,7 +31,6 @@ class FileDataset:
     encoding: str | None = None  # if not UTF-8, UTF-16 or Windows-1252
 
     def __post_init__(self) -> None:
-        require_choice("dataset.task", self.task, TASKS)
         if self.decimal is not None:
             require_choice("dataset.decimal", self.decimal, tuple(DECIMAL_MARKS))
 
@@ -65,3 +58,19 @@ class FileDataset:
         return find_codes(
             numbers, split_missing(self.missing)[0], split_missing(self.not_missing)[0]
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileDataset(FileSettings):
+    """The same, with what to predict from it."""
+
+    target: ColumnNames = None  # the column to predict, or several
+    task: str = "auto"  # regression, or classification for classes coded as numbers
+    contexts: Any = None  # contexts.csv: costs, noise and bounds
+    group: str | None = None  # a column of runs, batches or patients, which a split keeps whole
+    ignore: ColumnNames = None  # columns that are not inputs
+    keep: ColumnNames = None  # inputs that look like ids, dates or constants
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("dataset.task", self.task, TASKS)

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,7 @@ import pandas as pd
 from budgetfx.core.checks import require_positive
 from budgetfx.core.limits import require_table
 from budgetfx.core.problem import TableProblem
-from budgetfx.datasets.table_problem import Log, require_table_settings, table_problem
-from budgetfx.files.tables import fingerprint
+from budgetfx.datasets.table_problem import Log, TableSettings, table_problem
 
 TARGET = "target"
 CORRELATION_LENGTH = 0.45  # as a fraction of the region's side
@@ -20,20 +19,18 @@ SOUTH_WEST, SIDE_DEGREES = (50.0, 5.0), 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class SensorField:
+class SensorField(TableSettings):
     """Simulated sensors in a Gaussian field. The target responds to the field where none stands."""
 
     name: ClassVar[str] = "sensor_field"
     sensors: int = 12
     rows: int = 12_000
     field_seed: int = 0  # fixes the positions; the run's seed draws the rows
-    contexts: Any = None
-    noise: float = 1.0
-    split: str = "blocks"
+    noise: float | None = 1.0
 
     def __post_init__(self) -> None:
         require_positive("dataset", sensors=self.sensors, rows=self.rows)
-        require_table_settings(self)
+        super().__post_init__()
 
     def sample(self, rows: int, seed: int) -> pd.DataFrame:
         """Return true readings of every sensor, and the target, for `rows` fresh time steps."""
@@ -61,7 +58,7 @@ class SensorField:
 
     def fingerprint(self) -> str:
         settings = f"sensor_field {self.sensors} {self.rows} {self.field_seed}"
-        return hashlib.sha256((settings + fingerprint(self.contexts)).encode()).hexdigest()
+        return hashlib.sha256((settings + self._sheets_fingerprint()).encode()).hexdigest()
 
     def _places(self) -> np.ndarray:
         return np.random.default_rng(self.field_seed).uniform(size=(self.sensors, 2))

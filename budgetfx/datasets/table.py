@@ -9,12 +9,7 @@ from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import Names, fold, listed, quoted
 from budgetfx.core.problem import TableProblem
 from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
-from budgetfx.datasets.table_problem import (
-    Log,
-    choose_inputs,
-    require_table_settings,
-    table_problem,
-)
+from budgetfx.datasets.table_problem import Log, TableSettings, choose_inputs, table_problem
 from budgetfx.files.tables import fingerprint
 from budgetfx.prepare import long_logs
 from budgetfx.prepare.screening import named_as_time, screen_sensors
@@ -23,7 +18,7 @@ from budgetfx.prepare.times import in_time_order, read_times
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table(FileDataset):
+class Table(FileDataset, TableSettings):
     """Your own log: a column a sensor, a long log, or a folder with a file a site."""
 
     name: ClassVar[str] = "table"
@@ -39,7 +34,7 @@ class Table(FileDataset):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_table_settings(self)
+        TableSettings.__post_init__(self)
         if self.reconstruct and listed(self.target):
             raise SettingError(
                 "dataset.reconstruct=true predicts every input; drop dataset.target."
@@ -54,7 +49,7 @@ class Table(FileDataset):
         names = Names(log.frame.columns)
         targets = [self._find_target(name, names, log.frame) for name in listed(self.target)]
         keep = names.find_all(self.keep, "dataset.keep")
-        log.entries, notes = choose_inputs(log, targets, self.contexts, keep)
+        log.entries, notes = choose_inputs(log, targets, self, keep)
 
         # Numbers that name classes are not readings, so no code is looked for among them.
         measured = [] if self.task == "classification" else targets
@@ -65,13 +60,13 @@ class Table(FileDataset):
             log.frame[list(dict.fromkeys(inputs + targets + listed(log.group)))], log.notes
         )
         if self.contexts is None and (codes.stated or codes.found):
-            log.entries, notes = choose_inputs(log, targets, None, keep)  # codes alone may vary
+            log.entries, notes = choose_inputs(log, targets, self, keep)  # codes alone may vary
             log.notes += notes
         targets = list(dict.fromkeys(targets))
         return table_problem(log, targets, self, seed, self.task)
 
     def fingerprint(self) -> str:
-        return fingerprint(self._source(), self.contexts)
+        return fingerprint(self._source(), self.contexts, self.instruments)
 
     def _read(self) -> Log:
         settings = (self.target, self.time, self.site, self.value, self.ignore, self.group)

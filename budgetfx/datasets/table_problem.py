@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,19 @@ from budgetfx.core.names import Names, counted, quoted
 from budgetfx.core.problem import Problem, Rows, TableProblem
 from budgetfx.core.scaling import Scaling
 from budgetfx.files.cells import require_numbers
+from budgetfx.files.tables import fingerprint
 from budgetfx.measurement.gaussian import GaussianSensors
+from budgetfx.prepare.catalogue import offered, read_catalogue
 from budgetfx.prepare.context_sheet import Entry, read_sheet, table_contexts
 from budgetfx.prepare.copies import copy_notes
 from budgetfx.prepare.screening import screen_sensors
 from budgetfx.prepare.splits import FEWEST, SPLITS, Dealer, Parts, dealt_problem, group_numbers
 from budgetfx.prepare.table_reader import TableReader
 from budgetfx.prepare.targets import encode_targets
+from budgetfx.prepare.times import time_steps
 
+MAX_MEMORY = 100
+BRIEF = 0.1  # of the rows; about two blocks, too few to test a model of that target
 _REMEDY = "add the column to dataset.ignore"
 
 
@@ -51,42 +56,74 @@ class Log:
         )
 
 
-class TableSettings(Protocol):
+@dataclass(frozen=True, kw_only=True)
+class TableSettings:
     """What every data set that is a table lets its user say."""
 
-    @property
-    def contexts(self) -> Any: ...
-    @property
-    def noise(self) -> float | None: ...
-    @property
-    def split(self) -> str: ...
+    contexts: Any = None  # contexts.csv: costs, noise and bounds
+    instruments: Any = None  # a catalogue, each of which is offered at every input column
+    noise: float | None = None  # variance of one unit over the column's, where no file gives one
+    persistence: float | None = None  # of a unit's error from row to row, where no file gives one
+    memory: int = 0  # earlier rows of each funded sensor that the model may use
+    split: str = "blocks"  # or chronological, or random
 
+    def __post_init__(self) -> None:
+        require_choice("dataset.split", self.split, SPLITS)
+        if self.noise is not None and not 0 <= self.noise < math.inf:
+            raise SettingError(f"dataset.noise must be 0 or more, not {self.noise}.")
+        if not 0 <= self.memory <= MAX_MEMORY:
+            raise SettingError(f"dataset.memory must be from 0 to {MAX_MEMORY}, not {self.memory}.")
+        if self.memory and self.split == "random":
+            raise SettingError("dataset.memory needs runs of rows; use dataset.split=blocks.")
 
-def require_table_settings(settings: TableSettings) -> None:
-    require_choice("dataset.split", settings.split, SPLITS)
-    if settings.noise is not None and not 0 <= settings.noise < math.inf:
-        raise SettingError(f"dataset.noise must be 0 or more, not {settings.noise}.")
+    def _sheets_fingerprint(self) -> str:
+        return fingerprint(self.contexts, self.instruments)
 
 
 def choose_inputs(
-    log: Log, targets: Sequence[str], contexts: Any, keep: Sequence[str] = ()
+    log: Log, targets: Sequence[str], settings: TableSettings, keep: Sequence[str] = ()
 ) -> tuple[list[Entry], list[str]]:
-    """Return the columns that `contexts` lists, or else those that look like sensors, and notes."""
-    barred = {*targets, *log.ignore, log.group}
-    if contexts is None:
-        candidates = [name for name in log.frame if name not in barred]
-        columns, notes = screen_sensors(log.frame, candidates, keep)
-        entries = [Entry(column, None, {}) for column in columns]
-    else:
-        entries, notes = read_sheet(contexts, Names(log.frame.columns))
+    """Return the columns that the sheet lists, or else those that look like sensors, and notes."""
+    barred, entries, notes = {*targets, *log.ignore, log.group}, list[Entry](), list[str]()
+    if settings.contexts is not None:
+        entries, notes = read_sheet(settings.contexts, Names(log.frame.columns))
         if both := [entry.column for entry in entries if entry.column in barred]:
             notes.append(f"Listed as contexts, but targets or ignored: {quoted(both)}.")
         entries = [entry for entry in entries if entry.column not in barred]
+    # Beside a catalogue, a sheet may hold nothing but exceptions.
+    columns = [e.column for e in entries if not (e.instrument or e.has_noise)]
+    if settings.contexts is None or (settings.instruments is not None and not columns):
+        columns, more = screen_sensors(log.frame, [n for n in log.frame if n not in barred], keep)
+        notes += more
+    if settings.instruments is not None:
+        catalogue, more = read_catalogue(settings.instruments)
+        entries, notes = offered(columns, entries, catalogue), notes + more
+    elif settings.contexts is None:
+        entries = [Entry(column, None, {}) for column in columns]
     if not entries:
         raise DataError(" ".join(["No column is left to use as an input.", *notes]))
+    usual = {} if settings.persistence is None else {"persistence": settings.persistence}
+    stated = {entry.name for entry in entries if "persistence" in entry.numbers}
     return [
-        replace(entry, context=entry.context or log.sites.get(entry.column)) for entry in entries
+        replace(
+            entry,
+            context=entry.context or log.sites.get(entry.column),
+            numbers=entry.numbers if entry.name in stated else usual | entry.numbers,
+        )
+        for entry in entries
     ], notes
+
+
+def _require_persistence(entries: Sequence[Entry], noise: float | None) -> None:
+    stated = {entry.name for entry in entries if "persistence" in entry.numbers}
+    noisy = [
+        e for e in entries if e.numbers.get("relative_error") or e.numbers.get("variance", noise)
+    ]
+    if silent := list(dict.fromkeys(entry.name for entry in noisy if entry.name not in stated)):
+        raise SettingError(
+            f"dataset.memory needs the persistence of {quoted(silent, 3)}, since an error that "
+            "lasts cannot be averaged away. Give it in the sheet, or as dataset.persistence=0.5."
+        )
 
 
 def table_problem(
@@ -95,7 +132,7 @@ def table_problem(
     """Build the problem. With no `targets`, every column that can be bought is one."""
     frame, notes, entries, noise = log.frame, list(log.notes), log.entries, settings.noise
     if entries is None:
-        entries, more = choose_inputs(log, targets, settings.contexts)
+        entries, more = choose_inputs(log, targets, settings)
         notes += more
     if all(entry.free for entry in entries):
         raise DataError("Every input has variance 0 and no price, so there is nothing to buy.")
@@ -110,30 +147,59 @@ def table_problem(
 
     unstated = list(dict.fromkeys(entry.column for entry in entries if not entry.has_noise))
     columns = GaussianSensors(table_contexts(entries, dict.fromkeys(unstated, 1.0), {})).columns
-    inputs = _matrix(frame, columns, usable)
-    whole = Rows(inputs, encoded.values[usable], np.zeros(len(usable), int))
+    # Rows without a target come last, and are kept only to be remembered.
+    kept = np.append(
+        usable, np.setdiff1d(range(len(frame) * bool(settings.memory)), usable)
+    ).astype(int)
+    table = Rows(_matrix(frame, columns, kept), encoded.values[kept], np.zeros(len(kept), int))
+    reader = log.reader
+    if settings.memory:
+        _require_persistence(entries, noise)
+        require_table(
+            len(kept), 3 * len(columns) * (settings.memory + 1), "With its memory, the table"
+        )
+        steps, step = time_steps(
+            log.when().to_series(), None if log.group is None else frame[log.group]
+        )
+        table = replace(table, all_steps=steps[kept], unlabelled=np.arange(len(usable), len(kept)))
+        timed = log.when().name == "time" or log.when().dtype.kind == "M"
+        reader = replace(reader, remembers=True, step=step if timed else None, group=log.group)
+    inputs = table.all_inputs[: len(usable)]
+    whole = Rows(inputs, table.all_targets[: len(usable)], table.all_blocks[: len(usable)])
     holes = int(np.isnan(inputs).sum())
     notes += _input_notes(inputs, columns, holes / inputs.size)
     notes += copy_notes(whole, columns, encoded.outputs if targets else ())
+    if brief := [
+        n
+        for n, seen in zip(encoded.outputs, np.isfinite(whole.targets).mean(axis=0), strict=True)
+        if seen < BRIEF
+    ]:
+        notes.append(f"Targets with few values, which may be predicted badly: {quoted(brief)}.")
     if unstated and noise is not None:
         notes.append(
             _noise_note(noise, "every input" if len(unstated) == len(columns) else quoted(unstated))
         )
 
     def build(parts: Parts) -> TableProblem:
-        rows, known = replace(whole, all_blocks=parts.blocks), np.union1d(*parts[:2])
+        rows, known = replace(table, all_blocks=parts.blocks), np.union1d(*parts[:2])
+        test = None if parts.test is None else rows.take(parts.test)
+        if test is not None and (unseen := np.isnan(whole.targets[known]).all(axis=0)).any():
+            # A target that only the test rows have cannot be learned, and so is not scored.
+            test = replace(test, all_targets=np.where(unseen, np.nan, table.all_targets))
+            test = test.take(np.flatnonzero(np.isfinite(test.targets).any(axis=1)))
         sized = {name: _variance(inputs[parts.train, i]) for i, name in enumerate(columns)}
         variances = {name: (1.0 if noise is None else noise) * sized[name] for name in unstated}
         sensors = GaussianSensors(
             table_contexts(entries, variances, log.positions),
             assumed_noise=noise if unstated and noise else None,
+            memory=settings.memory,
             unstated=tuple(unstated) if noise is None else (),
         )
         return Problem(
             measurement=sensors,
             train=rows.take(parts.train),
             validation=rows.take(parts.validation),
-            test=None if parts.test is None else rows.take(parts.test),
+            test=test,
             known=rows.take(known),
             outputs=encoded.outputs,
             loss=encoded.loss,
@@ -148,7 +214,7 @@ def table_problem(
                 "inputs": columns,
                 "target": targets[0] if encoded.loss.classes else None,
             },
-            reader=log.reader,
+            reader=reader,
         )
 
     return dealt_problem(dealer, build)

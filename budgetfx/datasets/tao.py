@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,8 @@ import pandas as pd
 from budgetfx.core.errors import SettingError
 from budgetfx.core.names import Names, listed
 from budgetfx.core.problem import TableProblem
-from budgetfx.datasets.table_problem import Log, require_table_settings, table_problem
+from budgetfx.datasets.table_problem import Log, TableSettings, table_problem
 from budgetfx.files import downloads
-from budgetfx.files.tables import fingerprint
 
 VARIABLES = ("zonal_wind", "meridional_wind", "humidity", "air_temp", "sst")
 _FILE_COLUMNS = ("obs", "year", "month", "day", "date", "latitude", "longitude", *VARIABLES)
@@ -23,7 +22,7 @@ DEFAULT_TARGET = "0N140W"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tao:
+class Tao(TableSettings):
     """Predict a buoy from the others. Buoys are named by position, as in 0N140W."""
 
     name: ClassVar[str] = "tao"
@@ -34,12 +33,10 @@ class Tao:
     variables: list[str] = field(default_factory=lambda: ["sst"])
     complete: bool = True  # only days on which every buoy has the first variable
     reconstruct: bool = False
-    contexts: Any = None
-    noise: float = 1.0
-    split: str = "blocks"
+    noise: float | None = 1.0
 
     def __post_init__(self) -> None:
-        require_table_settings(self)
+        super().__post_init__()
         if self.reconstruct and self.target is not None:
             raise SettingError("dataset.reconstruct=true predicts every buoy; drop dataset.target.")
 
@@ -88,7 +85,7 @@ class Tao:
         return table_problem(log, wanted, self, seed)
 
     def fingerprint(self) -> str:
-        content = downloads.TAO.sha256 + fingerprint(self.contexts)
+        content = downloads.TAO.sha256 + self._sheets_fingerprint()
         return hashlib.sha256(content.encode()).hexdigest()
 
     def _variables(self) -> list[str]:

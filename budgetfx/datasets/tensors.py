@@ -10,12 +10,7 @@ from budgetfx.core.arrays import as_array
 from budgetfx.core.errors import DataError
 from budgetfx.core.problem import BagProblem, Bags, TableProblem
 from budgetfx.datasets.bag_problem import LabelledBags, bag_problem
-from budgetfx.datasets.table_problem import (
-    Log,
-    choose_inputs,
-    require_table_settings,
-    table_problem,
-)
+from budgetfx.datasets.table_problem import Log, TableSettings, choose_inputs, table_problem
 from budgetfx.files.tables import fingerprint
 from budgetfx.prepare.bag_reader import BagReader, tensor_items
 from budgetfx.prepare.context_sheet import bag_contexts
@@ -24,7 +19,7 @@ from budgetfx.prepare.targets import encode_targets
 
 
 @dataclass(frozen=True)
-class Tensors:
+class Tensors(TableSettings):
     """A table: `inputs` are rows x columns, called x0, x1, ...; `targets` are rows, or rows x k."""
 
     name: ClassVar[str] = "tensors"
@@ -32,12 +27,8 @@ class Tensors:
     targets: Any
     _: KW_ONLY
     task: str = "auto"
-    contexts: Any = None
-    noise: float | None = None
-    split: str = "blocks"
 
     def load(self, seed: int) -> TableProblem:
-        require_table_settings(self)
         columns = [f"x{i}" for i in range(np.shape(self.inputs)[-1])]
         frame, targets = matrix_as_table(self.inputs, columns, "`inputs`"), _targets(self.targets)
         if len(targets) != len(frame):
@@ -45,11 +36,13 @@ class Tensors:
                 f"There are {len(frame):,} rows of inputs, but {len(targets):,} targets."
             )
         log = Log(frame=frame.join(targets))
-        log.entries, log.notes = choose_inputs(log, list(targets), self.contexts, keep=columns)
+        log.entries, log.notes = choose_inputs(log, list(targets), self, keep=columns)
         return table_problem(log, list(targets), self, seed, self.task)
 
     def fingerprint(self) -> str:
-        return fingerprint(as_array(self.inputs), as_array(self.targets), self.contexts)
+        return fingerprint(
+            as_array(self.inputs), as_array(self.targets), self.contexts, self.instruments
+        )
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,18 @@ SECTIONS = (
     ("Stability", "How far the plan moves when it is made again.", ("stability",), ("stability",)),
     ("Every plan that was scored", "", (), ("plans",)),
     ("Training", "", ("curves",), ("curves",)),
+    (
+        "Instruments",
+        "Add prices, and give this file as dataset.instruments.",
+        ("instruments",),
+        ("instruments",),
+    ),
+    (
+        "How sure these are",
+        "Low and high are the ends of a 95% interval.",
+        (),
+        ("estimates", "spread", "averaging"),
+    ),
     ("Predictions", "", ("predictions",), ("predictions",)),
 )
 

@@ -36,7 +36,10 @@ PLAN_VIEW: View = View(
         "failures",
     ),
 )
-DEAR_FITS = 200  # funded contexts, from which even a closed form is slow to refit
+DEAR_FITS = (
+    200,
+    16,
+)  # funded contexts from which a closed form is slow too; the second, with holes
 
 
 def plan_table(plan: Plan) -> pd.DataFrame:
@@ -79,7 +82,10 @@ def _gains(study: Study, plan: Plan) -> pd.DataFrame:
     market, units = plan.market, plan.units
     can_rise, can_fall = units + 1 <= market.upper, units - 1 >= market.lower
     open_to = np.flatnonzero(can_rise | can_fall)
-    cheap = study.learner.linear is study.learner and np.count_nonzero(units) <= DEAR_FITS
+    cheap = (
+        study.learner.linear is study.learner
+        and np.count_nonzero(units) <= DEAR_FITS[study.learner.linear.expected is not None]
+    )
     limit = (study.learner if cheap else Learner).gain_contexts
     contexts = np.sort(open_to[np.argsort(-plan.spend[open_to], kind="stable")[:limit]])
     steps = contexts[:, None] == np.arange(len(units))

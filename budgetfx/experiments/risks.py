@@ -17,7 +17,7 @@ from budgetfx.learners.setup import Stream
 
 SHOWN_ROWS = 1_000  # of predicted against actual
 SHOWN_TARGETS = 4
-MOST_FAILURES = 48  # the best funded contexts; each costs a pass over the test data
+MOST_FAILURES = 24  # the best funded contexts; each costs a pass over the test data
 PERIODS, FEWEST_IN_A_PERIOD = 12, 5
 WHOLE_ROWS = 100  # enough to size an interval without the rows that have holes
 

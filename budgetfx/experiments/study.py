@@ -44,7 +44,8 @@ class Outcome:
 def load_problem(dataset: Dataset, seed: int, loss: Loss | None = None) -> Problem[Any]:
     if not isinstance(dataset, Dataset):
         name = getattr(dataset, "name", type(dataset).__name__)
-        raise SettingError(f"dataset={name} has no contexts to plan for; use `budgetfx regress`.")
+        verb = "regress" if hasattr(dataset, "read") else "noise"
+        raise SettingError(f"dataset={name} has no contexts to plan for; use `budgetfx {verb}`.")
     problem = dataset.load(seed)
     if loss is not None and not isinstance(loss, Loss):
         raise SettingError(

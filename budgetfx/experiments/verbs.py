@@ -11,6 +11,7 @@ VERBS = {
     "regress": "predict a label from each bag or distribution, with no budget",
     "predict": "apply a finished run to new measurements",
     "contexts": "write a contexts.csv to edit, and show how the data were read",
+    "noise": "measure instruments' errors from units that ran side by side",
     "report": "merge a run or a sweep into one table and one page",
 }
 

@@ -65,9 +65,11 @@ def open_table(source: Any, hints: Hints) -> Opened:
 
 
 def read_named_rows(
-    source: Any, keys: Sequence[str], fields: Sequence[str], known: Names
+    source: Any, keys: Sequence[str], fields: Sequence[str], known: Names | None
 ) -> tuple[pd.DataFrame, str]:
     """Read a small table whose rows are named, once each, under the first of `keys` that it has.
+
+    A name may come again with another `instrument`. Without `known`, any name will do.
 
     Return it with `fields` and the rows' names in their known spellings, and that key.
     """
@@ -89,14 +91,21 @@ def read_named_rows(
     for row, label in enumerate(frame[key].fillna("").map(tidy)):
         if not label and any(looks_numeric(str(cell)) for cell in frame.iloc[row].dropna()):
             raise DataError(f"{where}: data row {row + 1} has no {key}. Name it, or remove it.")
-        skipped = not label or (known.get(label) is None and is_total(label))
-        names.append(None if skipped else known.find(label, where))
-    if repeated := repeated_names([name or "" for name in names]):
+        skipped = not label or (not (known and known.get(label)) and is_total(label))
+        names.append(None if skipped else known.find(label, where) if known else label)
+    kinds = (
+        frame["instrument"].fillna("").map(fold)
+        if known and "instrument" in frame
+        else [""] * len(names)
+    )
+    if repeated := repeated_names(
+        [f"{n}/{kind}" if n and kind else n or "" for n, kind in zip(names, kinds, strict=True)]
+    ):
         raise DataError(f"{where} lists {quoted(repeated)} more than once. Keep one row each.")
     if not any(names):
         raise DataError(f"{where} lists no {key}.")
     frame = frame.assign(**{key: names}).dropna(subset=key).reset_index(drop=True)
-    return _finish(Opened(frame, []), Hints(text=keys), where).frame, key
+    return _finish(Opened(frame, []), Hints(text=[*keys, "instrument"]), where).frame, key
 
 
 def fingerprint(*sources: Any) -> str:

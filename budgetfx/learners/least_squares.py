@@ -21,7 +21,6 @@ from budgetfx.learners.parts.moments import SecondMoments
 from budgetfx.learners.setup import Setup, Stream
 from budgetfx.learners.tables import (
     MOST_CHANNELS,
-    SCORED_ROWS,
     RowDraws,
     TableLearner,
     predict_rows,
@@ -48,6 +47,7 @@ class LeastSquares(TableLearner):
     stack_size = 512
     placements = 240
     gain_contexts = 500
+    _common: Array | None = None
 
     def __init__(self, problem: TableProblem, setup: Setup) -> None:
         super().__init__(problem, setup)
@@ -86,7 +86,8 @@ class LeastSquares(TableLearner):
         if not self.errors.common.any():
             return moments
         values = self.inputs.apply(lagged[:: -(-len(lagged) // SIZED_ROWS), source])
-        return replace(moments, gram=moments.gram + self.errors.common_covariance(values))
+        self._common = self.errors.common_covariance(values)
+        return replace(moments, gram=moments.gram + self._common)
 
     def _whitened(self) -> SecondMoments:
         """The objective needs each channel's noise to be its own."""
@@ -129,8 +130,27 @@ class LeastSquares(TableLearner):
         if self.tuner is not self:
             return self._solved(units, float(self.tuner.fit([units])[0].arrays["ridge"]))
         fits = [self._solved(units, ridge) for ridge in RIDGES]
-        scores = self.evaluate(fits, self.problem.validation, Stream.VALIDATION)
-        return fits[int(np.argmin([score.loss for score in scores]))]
+        columns, (inputs, targets) = fits[0].arrays["columns"], self._held_out
+        noise, common = 1 / self.errors.precision(units)[columns], self._common
+
+        def loss(fit: Fit) -> float:
+            weights = fit.arrays["weights"]
+            felt = (
+                0
+                if common is None
+                else np.vdot(weights, common[np.ix_(columns, columns)] @ weights)
+            )
+            missed = np.square(inputs[:, columns] @ weights - targets).sum() / len(inputs)
+            return missed + noise @ np.square(weights).sum(axis=1) + felt
+
+        return min(fits, key=loss)
+
+    @cached_property
+    def _held_out(self) -> tuple[Array, Array]:
+        """The validation rows, made whole: a ridge is chosen for every plan, and must be cheap."""
+        split, rng = self.problem.validation, self.setup.rng(Stream.VALIDATION)
+        inputs, targets = self.table.drawn(self.sensors.lagged(split), split.targets, rng)
+        return inputs[:, self.sensors.source], self.targets.apply(targets)
 
     def _solved(self, units: Array, ridge: float) -> Fit:
         precision = self.errors.precision(units)
@@ -150,8 +170,7 @@ class LeastSquares(TableLearner):
         """That of a plan's readings, by which one stands in for another."""
         if np.count_nonzero(self.noise.precision(units)) > MOST_CHANNELS:
             return None
-        fit = self.fits.get(units.tobytes())  # none yet while its ridge is being chosen
-        return self._covariance(units, float(fit.arrays["ridge"]) if fit else 1e-3)
+        return self._covariance(units, float(self.fit([units])[0].arrays["ridge"]))
 
     def weights(self, fit: Fit) -> Array:
         """Standardised weights for all channels, 0 where one is not funded."""
@@ -203,7 +222,9 @@ class LeastSquares(TableLearner):
                 blocks.append(Block(both[:, :width], both[:, width:], int(rows.sum())))
             others, seed = None, self.setup.seed_of(stream)
             if not whole.all():
-                others = RowDraws(split, truth, SCORED_ROWS // 4, seed, np.flatnonzero(~whole))
+                others = RowDraws(
+                    split, truth, self.scored_rows(stream), seed, np.flatnonzero(~whole)
+                )
             self._splits[id(split)] = split, blocks, others
         return self._splits[id(split)][1:]
 

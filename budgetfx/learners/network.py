@@ -28,7 +28,7 @@ from budgetfx.learners.tables import Apply, TableLearner, predict_rows
 from budgetfx.measurement.noise import bounded_mix
 
 STOPPING_ROWS = 2_048  # enough to tell a gain of LEAST_GAIN, as every check uses the same draws
-SURE = 1.5  # standard errors; stopping has already picked the luckiest check
+SURE = 0.5  # standard errors; on the TAO buoys this stops the worst fits, and more loses real gains
 APPLIED_ROWS = 8_192  # at a time, which stay in the cache
 STACK_FEATURES = 8_192  # a wider stack no longer fits the cache
 

@@ -37,14 +37,16 @@ class TableLearner(Learner[Rows]):
     def _draws(self) -> dict[tuple[int, Stream], "RowDraws"]:
         return {}
 
+    def scored_rows(self, stream: Stream) -> int:
+        """Several folds, or several targets, average away some of the luck themselves."""
+        share = (1 if self.problem.known is None else 4) * (1 if stream == Stream.TEST else 2)
+        return SCORED_ROWS // share // min(len(self.problem.outputs), 8)
+
     def simulate(self, fit: Fit, split: Rows, stream: Stream, actual: Any = None) -> Simulated:
         linear = self.linear
         if (key := (id(split), stream)) not in self._draws:
-            rows = SCORED_ROWS // (1 if self.problem.known is None else 4)
-            rows //= 1 if stream == Stream.TEST else 2
-            self._draws[key] = RowDraws(
-                split, linear.truth(split), rows, self.setup.seed_of(stream)
-            )
+            rows, seed = self.scored_rows(stream), self.setup.seed_of(stream)
+            self._draws[key] = RowDraws(split, linear.truth(split), rows, seed)
         return self.simulate_rows(fit, self._draws[key], actual)
 
     def simulate_rows(self, fit: Fit, draws: "RowDraws", actual: Any = None) -> Simulated:
@@ -68,6 +70,8 @@ class TableLearner(Learner[Rows]):
         return {
             "columns": channels,
             "memory": np.array(lags - 1),
+            "gain": errors.gain[now],
+            "offset": errors.offset[now],
             "lowest": np.fmin.reduce(truth, axis=0) - leeway,
             "highest": np.fmax.reduce(truth, axis=0) + leeway,
             "longest_run": longest_runs(truth),
@@ -152,7 +156,8 @@ def predict_rows(saved: SavedModel, collected: Readings, model: Apply | Array) -
     arrays, channels = saved.arrays, saved.arrays["columns"]
     lags = int(arrays.get("memory", 0)) + 1
     inputs = Scaling(arrays["input_centre"][channels], arrays["input_scale"][channels])
-    readings = inputs.with_holes(with_memory(*collected, lags - 1))
+    calibrated = (collected.values - arrays.get("offset", 0)) / arrays.get("gain", 1)
+    readings = inputs.with_holes(with_memory(calibrated, collected.steps, lags - 1))
     names = [name for name, funded in saved.meta["observed"].items() if funded]
     notes = input_notes(arrays, names, readings[:, ::lags])
     if "covariance" not in arrays and np.isnan(readings).any():

@@ -52,7 +52,10 @@ class GaussianSensors:
         return (own[:, None] * (self.memory + 1) + np.arange(self.memory + 1)).ravel()
 
     def lagged(self, split: Rows) -> Array:
-        return with_memory(split.inputs, split.steps, self.memory)
+        if not self.memory or split.unlabelled is None:
+            return with_memory(split.inputs, split.steps, self.memory)
+        pool = replace(split, places=np.append(split.positions, split.unlabelled))
+        return with_memory(pool.inputs, pool.steps, self.memory)[: len(split)]
 
     def errors(self, scaling: Scaling) -> UnitErrors:
         """Return the errors of channels that `scaling` has standardised."""
@@ -62,7 +65,7 @@ class GaussianSensors:
                 "variance or error in dataset.contexts, or dataset.noise=0.1 for a tenth of each "
                 "column's variance, or dataset.noise=0 for instruments as good as those logged."
             )
-        return UnitErrors(self.contexts, scaling, self.memory + 1)
+        return UnitErrors(self.contexts, self.source, scaling, self.memory + 1)
 
     def quieter(self, factor: float) -> "GaussianSensors":
         contexts = tuple(
@@ -82,8 +85,14 @@ class GaussianSensors:
             return replace(c, variance=tuple(v * factor for v in c.variance), relative=relative)
 
         def sharing(c: Context) -> Context:
-            part = max(MOSTLY_SHARED - c.common, 0)
+            part = max(MOSTLY_SHARED - c.common, c.ambient**2)
             return c if c.shared else replace(c, shared=(part,) * len(c.columns))
+
+        def spreading(c: Context) -> Context:
+            if c.common or not any(c.shared):
+                return c
+            part = min(c.shared)
+            return replace(c, common=part, ambient=0, shared=tuple(s - part for s in c.shared))
 
         noisy = [(c, n) for c, n in zip(self.contexts, units, strict=True) if n and not c.exact]
         changes: dict[str, Callable[[Context], Context]] = {}
@@ -94,15 +103,21 @@ class GaussianSensors:
             }
         if any(count > 1 and not context.shared for context, count in noisy):
             changes[SHARED_ERROR] = sharing
+        kinds = Counter(c.instrument for c, _ in noisy if any(c.shared) and not c.common)
+        if max(kinds.values(), default=0) > 1:
+            changes["shared error reaches every site"] = spreading
         return {name: self._with(change) for name, change in changes.items()}
 
     def _with(self, change: Callable[[Context], Context]) -> "GaussianSensors":
         return replace(self, contexts=tuple(map(change, self.contexts)))
 
-    def observed(self, units: Array) -> dict[str, bool]:
+    def observed(self, units: Array) -> dict[str, bool | str]:
+        """The one funded reading of a column may also go by the column's name."""
         pairs = zip(self.contexts, units, strict=True)
-        funded = [bool(count or c.free) for c, count in pairs for _ in c.columns]
-        return dict(zip(self.readings, funded, strict=True))
+        funded = [name * bool(count or c.free) for c, count in pairs for name in c.columns]
+        uses = Counter(funded)
+        others = (name if name and uses[name] == 1 else bool(name) for name in funded)
+        return dict(zip(self.readings, others, strict=True))
 
     def describe(self, split: Rows) -> dict[str, Any]:
         inputs = pd.DataFrame(split.inputs, copy=False)

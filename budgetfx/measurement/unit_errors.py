@@ -2,6 +2,7 @@
 
 One unit's error has the variance v = absolute + (relative x reading)^2. A part of it is common to
 every unit of the instrument, a part is shared by the units at one site, and the rest is its own.
+Of the shared part, other instruments at the site feel some too, which is called ambient.
 Each part has the correlation `persistence` with the row before. A reading is the mean over the
 units that report.
 """
@@ -22,13 +23,15 @@ MANY_UNITS = 1_000  # from here, as many report as are expected to
 
 # Standard normal draws, rows x ids, for a kind of error. The same id may give the same draws.
 Normal = Callable[[int, Array], Array]
-OWN, COMMON, WHO_REPORTS = range(3)
+OWN, COMMON, WHO_REPORTS, AMBIENT = range(4)
 
 
 class UnitErrors:
     """Arrays hold an entry for each channel, in standard units."""
 
-    def __init__(self, contexts: Sequence[Context], scaling: Scaling, lags: int) -> None:
+    def __init__(
+        self, contexts: Sequence[Context], source: Array, scaling: Scaling, lags: int
+    ) -> None:
         widths = [len(context.columns) for context in contexts]
 
         def each(name: str) -> Array:
@@ -41,13 +44,18 @@ class UnitErrors:
         self.origin = scaling.centre / scaling.scale
         self.variance = np.maximum(self.absolute + self.relative**2 * (1 + self.origin**2), EXACT)
         self.persistence, self.availability = each("persistence"), each("availability")
+        kinds = np.unique([c.instrument or "" for c in contexts], return_inverse=True)[1]
+        # What several channels feel together: each one's loading on it, and which of them it is.
+        self.factors = {
+            COMMON: (np.sqrt(each("common")), kinds[self.context] * lags + self.lag),
+            AMBIENT: (each("ambient"), source),
+        }
         # A part of exactly 1 would make the first unit a step, with no slope to follow.
-        self.common = np.minimum(each("common"), 1 - 1e-9)
-        shared = np.minimum(each("shared") / (1 - self.common), 1 - 1e-9)
+        self.common = np.minimum(each("common") + each("ambient") ** 2, 1 - 1e-9)
+        shared = np.clip((each("shared") - each("ambient") ** 2) / (1 - self.common), 0, 1 - 1e-9)
+        self.gain, self.offset = each("gain"), each("offset")
         own = np.maximum(self.variance * (1 - self.common), EXACT)
         self.noise = GaussianNoise(self.context, own, shared, each("free") > 0)  # all but common
-        kinds = np.unique([c.instrument or "" for c in contexts], return_inverse=True)[1]
-        self.instrument = kinds[self.context]
 
     @property
     def plain(self) -> bool:
@@ -73,27 +81,27 @@ class UnitErrors:
     def covariance(self, units: Array, channels: Array) -> Array:
         """Of the errors of some funded channels, but for the common one."""
         persistent = 1 / self.noise.precision(units)[channels]
-        reading = channels // self.lags
-        matrix = (reading[:, None] == reading) * self._over_lags(channels) * persistent
+        reading, lag = np.divmod(channels, self.lags)
+        kept = self.persistence[channels] ** np.abs(lag[:, None] - lag)
+        matrix = (reading[:, None] == reading) * kept * persistent
         np.fill_diagonal(matrix, 1 / self.precision(units)[channels])
         return matrix
 
     def common_covariance(self, values: Array) -> Array:
         """Between all channels, given a sample of their true values."""
-        size = np.sqrt(self.common * self.variance) * self.sizes(values, slice(None))
-        same = self.instrument[:, None] == self.instrument
-        return size.T @ size / len(size) * same * self._over_lags(np.arange(len(same)))
-
-    def _over_lags(self, channels: Array) -> Array:
-        lag, kept = self.lag[channels], self.persistence[channels]
-        return np.minimum.outer(kept, kept) ** np.abs(lag[:, None] - lag)
+        every = np.arange(len(self.context))
+        size, correlation = np.sqrt(self.variance) * self.sizes(values, every), 0
+        for loading, ids in self.factors.values():
+            mixing = loading * self._persisting(1.0 * (np.unique(ids)[:, None] == ids), every)
+            correlation += mixing.T @ mixing
+        return size.T @ size / len(size) * correlation
 
     def whitened(self, matrix: Array) -> Array:
         """Take from each channel's row what persists from the one before it."""
         kept = (self.persistence * (self.lag < self.lags - 1))[:, None]
         return (matrix - kept * np.roll(matrix, -1, axis=0)) / np.sqrt(1 - kept**2)
 
-    def sizes(self, values: Array, channels: Array | slice) -> Array:
+    def sizes(self, values: Array, channels: Array) -> Array:
         """Each row's standard deviation over the usual one."""
         relative = self.relative[channels] * (np.nan_to_num(values) + self.origin[channels])
         return np.sqrt(
@@ -103,11 +111,11 @@ class UnitErrors:
     def draw(self, values: Array, channels: Array, normal: Normal) -> tuple[Array, Array]:
         """Return the values with their common error, and the other error at unit variance."""
         size = self.sizes(values, channels).astype(np.float32) if self.relative.any() else 1
-        if self.common[channels].any():
-            ids = self.instrument[channels] * self.lags + self.lag[channels]
-            ids, places = np.unique(ids, return_inverse=True)
-            common = self._persisting(normal(COMMON, ids)[:, places], channels)
-            values = values + size * common * np.sqrt(self.common * self.variance)[channels]
+        for kind, (loading, ids) in self.factors.items():
+            if loading[channels].any():
+                ids, places = np.unique(ids[channels], return_inverse=True)
+                felt = self._persisting(normal(kind, ids)[:, places], channels)
+                values = values + size * felt * (loading * np.sqrt(self.variance))[channels]
         return values, size * self._persisting(normal(OWN, channels), channels)
 
     def _persisting(self, draws: Array, channels: Array) -> Array:

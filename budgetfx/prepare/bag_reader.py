@@ -59,7 +59,7 @@ class BagReader(Reader):
         notes += more
         return encoded
 
-    def read(self, source: Any, observed: Mapping[str, bool]) -> Collected:
+    def read(self, source: Any, observed: Mapping[str, bool | str]) -> Collected:
         """Return unlabelled bags in the order of their ids."""
         where, notes = describe(source, "The new data"), list[str]()
         keys, columns = [*self.bag, *self.context], [one["column"] for one in self.features]

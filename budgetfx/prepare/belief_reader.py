@@ -20,7 +20,7 @@ class BeliefReader(Reader):
     kind: ClassVar[str] = "gaussians"
     columns: Sequence[str] = ()  # each input's mean and variance in turn
 
-    def read(self, source: Any, observed: Mapping[str, bool]) -> Collected:
+    def read(self, source: Any, observed: Mapping[str, bool | str]) -> Collected:
         where = describe(source, "The new data")
         frame, notes, _ = open_table(source, self.hints(self.columns))
         frame = as_numbers(named_columns(frame, self.columns, where), where)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import zip_longest
@@ -18,9 +18,21 @@ from budgetfx.files.sources import describe
 from budgetfx.files.tables import read_named_rows
 
 MAX_BAG_CONTEXTS = 10_000
-TERMS = ("cost", "fixed_cost", "min", "max", "installed", "latitude", "longitude")
-NUMBERS = ("variance", "shared", *TERMS, "assumed_variance")
-FIELDS = ("column", "context", *NUMBERS)
+LIKELY_PERCENT = 3  # no instrument errs by three times its reading
+OF_A_COLUMN = ("variance", "error", "relative_error", "shared")
+OF_AN_INSTRUMENT = ("common", "ambient", "persistence", "availability", "gain", "offset")
+TERMS = (
+    *OF_AN_INSTRUMENT,
+    "cost",
+    "fixed_cost",
+    "min",
+    "max",
+    "installed",
+    "latitude",
+    "longitude",
+)
+NUMBERS = (*OF_A_COLUMN, *TERMS, "assumed_variance")
+FIELDS = ("column", "context", "instrument", *NUMBERS)
 
 
 @dataclass(frozen=True)
@@ -32,77 +44,104 @@ class Entry:
     numbers: dict[str, float]
     free: bool = False  # exact, with no price
 
+    instrument: str | None = None
+
     @property
     def has_noise(self) -> bool:
-        return "variance" in self.numbers
+        return "variance" in self.numbers or "relative_error" in self.numbers
+
+    @property
+    def name(self) -> str:
+        """That of its context."""
+        return "/".join(filter(None, [self.context or self.column, self.instrument]))
 
 
-def read_sheet(source: Any, known: Names) -> tuple[list[Entry], list[str]]:
-    """Return the rows of a contexts file, with `column` spelt as in `known`, and notes."""
-    where = describe(source, "dataset.contexts")
-    frame, key = read_named_rows(source, ("column", "context"), FIELDS, known)
+def stated_numbers(frame: pd.DataFrame, where: str) -> tuple[list[dict[str, float]], list[str]]:
+    """Return each row's numbers without the blank ones, and notes. An error becomes a variance."""
     unknown = [name for name in frame if name not in FIELDS]
     for name in unknown:
         absent = [field for field in FIELDS if field not in frame]
         if near := get_close_matches(fold(name).split("(")[0], absent, n=1, cutoff=0.74):
             raise DataError(f"{where}: {name!r} is not a field. Did you mean {near[0]!r}?")
     numbers = {name: require_numbers(frame[name], where) for name in NUMBERS if name in frame}
-    groups = frame["context"].fillna("") if key == "column" and "context" in frame else None
-    entries = []
-    spellings: dict[str, str] = {}
-    for row, column in enumerate(frame[key]):
+    rows = []
+    for row in range(len(frame)):
         given = {name: float(values[row]) for name, values in numbers.items()}
         given = {name: value for name, value in given.items() if not math.isnan(value)}
         # A variance that equals this field was never the user's, and must not pass as stated.
         if math.isclose(given.pop("assumed_variance", math.nan), given.get("variance", math.nan)):
             del given["variance"]
-        group = tidy(groups.iat[row]) if groups is not None else ""
-        if group != column:
-            group = spellings.setdefault(fold(group), group)
-        entries.append(Entry(column, group or None, given))
-    priced = {
-        e.context or e.column
-        for e in entries
-        if e.numbers.get("cost") or e.numbers.get("fixed_cost")
-    }
-    entries = [
-        replace(
-            e,
-            free=e.numbers.get("variance") == 0
-            and (e.numbers.get("cost") == 0 or (e.context or e.column) not in priced),
+        if "error" in given:
+            if "variance" in given or given["error"] < 0:
+                raise DataError(
+                    f"{where}: give data row {row + 1} one of error and variance, 0 or more."
+                )
+            given["variance"] = given.pop("error") ** 2
+        if given.get("relative_error", 0) >= LIKELY_PERCENT:
+            raise DataError(
+                f"{where}: relative_error is a part of the reading, so write 10% as 0.1."
+            )
+        rows.append(given)
+    return rows, [f"Fields of {where} that are not used: {quoted(unknown)}."] if unknown else []
+
+
+def read_sheet(source: Any, known: Names) -> tuple[list[Entry], list[str]]:
+    """Return the rows of a contexts file, with `column` spelt as in `known`, and notes."""
+    frame, key = read_named_rows(source, ("column", "context"), FIELDS, known)
+    rows, notes = stated_numbers(frame, describe(source, "dataset.contexts"))
+
+    def labels(field: str) -> list[str | None]:
+        spellings: dict[str, str] = {}
+        cells = (
+            frame[field].fillna("").map(tidy)
+            if field in frame and field != key
+            else [""] * len(frame)
         )
-        for e in entries
-    ]
-    return entries, [f"Fields of {where} that are not used: {quoted(unknown)}."] if unknown else []
+        pairs = zip(cells, frame[key], strict=True)
+        return [(c if c == own else spellings.setdefault(fold(c), c)) or None for c, own in pairs]
+
+    parts = zip(frame[key], labels("context"), rows, labels("instrument"), strict=True)
+    entries = [Entry(column, group, given, instrument=kind) for column, group, given, kind in parts]
+    priced = {e.name for e in entries if e.numbers.get("cost") or e.numbers.get("fixed_cost")}
+
+    def is_free(entry: Entry) -> bool:
+        exact = entry.numbers.get("variance") == 0 and not entry.numbers.get("relative_error")
+        unpriced = entry.numbers.get("cost") == 0 or entry.name not in priced
+        return exact and unpriced and not entry.instrument
+
+    return [replace(entry, free=is_free(entry)) for entry in entries], notes
 
 
 def table_contexts(
-    entries: Iterable[Entry],
+    entries: Sequence[Entry],
     assumed: Mapping[str, float],
     positions: Mapping[str, tuple[float, float]],
 ) -> tuple[Context, ...]:
     """Group columns into contexts. `assumed` has the variances that the entries leave out."""
-    entries = list(entries)
-    bought = {entry.context or entry.column for entry in entries if not entry.free}
+    bought = {entry.name for entry in entries if not entry.free}
     groups: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         if entry.free:
             groups[entry.column + (" (free)" if entry.column in bought else "")].append(entry)
         else:
-            groups[entry.context or entry.column].append(entry)
+            groups[entry.name].append(entry)
     contexts = []
     for name, members in groups.items():
         context = _context(
             name,
             members,
             columns=tuple(entry.column for entry in members),
+            instrument=members[0].instrument,
             variance=tuple(
-                entry.numbers.get("variance", assumed.get(entry.column)) for entry in members
+                e.numbers.get("variance", 0.0) if e.has_noise else assumed[e.column]
+                for e in members
             ),
-            assumed=tuple("variance" not in entry.numbers for entry in members),
+            assumed=tuple(not entry.has_noise for entry in members),
+            relative=_stated(members, "relative_error"),
             shared=_stated(members, "shared"),
         )
-        contexts.append(replace(context, position=context.position or positions.get(name)))
+        site = members[0].context or members[0].column
+        contexts.append(replace(context, position=context.position or positions.get(site)))
     return tuple(contexts)
 
 
@@ -128,7 +167,7 @@ def bag_contexts(found: Sequence[str], sheet: Any, notes: list[str]) -> tuple[Co
 
 
 def _bag_context(entry: Entry) -> Context:
-    for field in ("variance", "shared"):
+    for field in (*OF_A_COLUMN, *OF_AN_INSTRUMENT):
         if entry.numbers.get(field):
             raise DataError(
                 f"Context {entry.column!r}: {field} does not apply to bags, whose noise comes "
@@ -183,11 +222,18 @@ def sheet_of(contexts: Sequence[Context]) -> pd.DataFrame:
         terms |= dict(zip(("latitude", "longitude"), context.position or (), strict=False))
         if not context.columns:
             rows.append({"column": context.name, "variance": 0 if context.free else None, **terms})
-        for column, variance, shared, assumed in zip_longest(
-            context.columns, context.variance, context.shared, context.assumed
+        terms |= {
+            name: value
+            for name in ("instrument", *OF_AN_INSTRUMENT)
+            if (value := getattr(context, name)) != getattr(Context, name)
+        }
+        site = context.name.removesuffix(f"/{context.instrument}")
+        for column, variance, relative, shared, assumed in zip_longest(
+            context.columns, context.variance, context.relative, context.shared, context.assumed
         ):
             noise = {"variance": None if assumed else variance, "shared": shared}
-            rows.append({"column": column, "context": context.name, **noise, **terms})
+            noise |= {"relative_error": relative} if relative else {}
+            rows.append({"column": column, "context": site, **noise, **terms})
     frame = pd.DataFrame(rows)
     numbers = {name: float for name in NUMBERS if name in frame}
     return frame[[field for field in FIELDS if field in frame]].astype(numbers)

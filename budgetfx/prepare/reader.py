@@ -34,7 +34,7 @@ class Reader(ABC):
     codes: Codes = field(default_factory=Codes)
 
     @abstractmethod
-    def read(self, source: Any, observed: Mapping[str, bool]) -> Collected:
+    def read(self, source: Any, observed: Mapping[str, bool | str]) -> Collected:
         """`observed` names all that the model could be given, and says which of it is needed."""
 
     def hints(self, expect: Sequence[object], text: Sequence[object] = ()) -> Hints:

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from budgetfx.core.arrays import as_array, is_array
+from budgetfx.core.arrays import Array, as_array, is_array
 from budgetfx.core.errors import DataError
-from budgetfx.core.names import Names, fold, quoted
+from budgetfx.core.names import Names, fold, listed, quoted
 from budgetfx.core.problem import Readings
 from budgetfx.files.layout import Hints
 from budgetfx.files.sources import describe, site_files
@@ -24,7 +24,7 @@ from budgetfx.prepare.screening import (
     named_as_time,
     why_not_a_reading,
 )
-from budgetfx.prepare.times import read_times
+from budgetfx.prepare.times import in_time_order, read_times, time_steps
 
 KEY_SAMPLE = 2_000  # rows that show whether a column names them
 
@@ -38,6 +38,9 @@ class TableReader(Reader):
     interval: str | None = None
     site: str | None = None  # of a long log
     values: Sequence[str] = ()  # its columns of readings
+    remembers: bool = False  # whether the model uses earlier rows
+    step: float | None = None  # between the rows of the log, if it had times
+    group: str | None = None
 
     def open(self, source: Any, hints: Hints) -> Opened:
         files = site_files(source)
@@ -64,27 +67,58 @@ class TableReader(Reader):
             notes += more
         return frame
 
-    def read(self, source: Any, observed: Mapping[str, bool]) -> Collected:
+    def read(self, source: Any, observed: Mapping[str, bool | str]) -> Collected:
         where, needed = describe(source, "The new data"), [n for n in observed if observed[n]]
         if is_array(source):
             source = matrix_as_table(source, list(observed), where)
         keys = [self.site, *self.time, *self.values] if self.site else []
-        hints = replace(self.hints([*needed, *keys], keys[:1]), every_row=not self.site)
+        hints = replace(
+            self.hints(
+                [*needed, *(n for n in observed.values() if isinstance(n, str)), *keys],
+                keys[:1] + listed(self.group),
+            ),
+            every_row=not self.site,
+        )
         frame, notes, _ = self.open(source, hints)
         if self._site_in(Names(frame.columns)) or self.interval:
             frame, sites = self.arranged(frame, where)
             logged = Names(frame.columns)
-            absent = [name for name in needed if logged.get(name) is None]
+            absent = [n for n in needed if not (logged.get(n) or logged.get(observed[n]))]
             if sites and 0 < len(absent) < len(needed):
                 notes.append(f"Never logged in {where}, so not observed: {quoted(absent)}.")
                 frame = frame.assign(**dict.fromkeys(absent, np.nan))
-        values = self.cleaned(as_numbers(named_columns(frame, needed, where), where), notes)
+        given = Names(frame.columns)
+        short = {
+            n: other for n in needed if isinstance(other := observed[n], str) and given.get(other)
+        }
+        spelt = [name if given.get(name) else short.get(name, name) for name in needed]
+        values = self.cleaned(as_numbers(named_columns(frame, spelt, where), where), notes)
         readings = values.mask(np.isinf(values)).to_numpy(dtype=float)
         if values.index.name == "time":
             keyed = pd.DataFrame({"time": values.index.astype(str)})
         else:
             keyed = self._keys(frame, observed)
-        return Collected(Readings(readings, np.arange(len(readings))), keyed, notes)
+        return Collected(Readings(readings, self._steps(frame, values, notes)), keyed, notes)
+
+    def _steps(self, frame: pd.DataFrame, values: pd.DataFrame, notes: list[str]) -> Array:
+        """Where each row stands in time, for a model that remembers."""
+        if not self.remembers:
+            return np.arange(len(values))
+        names, times = Names(frame.columns), None
+        if values.index.name == "time":
+            times = values.index.to_series()
+        elif self.time and all(map(names.get, self.time)):
+            times = read_times(frame, names.find_all(self.time, "The new data"), None)
+        elif self.step:
+            times = in_time_order(frame)[1]
+        if self.step and times is None and len(values) > 1:
+            notes.append(
+                "The new data have no times, so each row is taken to follow the one before."
+            )
+        group = self.group and len(frame) == len(values) and names.get(self.group)
+        step = None if times is None else self.step
+        times = pd.Series(range(len(values))) if times is None else times
+        return time_steps(times, frame[group] if group else None, step)[0]
 
     def _keys(self, frame: pd.DataFrame, inputs: Iterable[str]) -> pd.DataFrame:
         """The columns that say when or what each row is, or else its number."""

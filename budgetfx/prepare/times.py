@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import quoted
 from budgetfx.files.cells import is_numeric
@@ -16,6 +17,7 @@ from budgetfx.prepare.screening import DATES, why_not_a_reading
 
 _DOTTED_CLOCK = r" (\d{1,2})\.(\d\d)\.(\d\d)$"
 _SAMPLE = 2000
+_FAR = 1_000  # steps, which no memory spans
 _CALENDAR = {
     "year": "year|yr|yy|yyyy",
     "month": "month|mon|mo|mm",
@@ -134,3 +136,27 @@ def _floor(times: pd.Series, interval: str) -> pd.Series:
     except (ValueError, ZeroDivisionError) as error:
         kind = "a number, as the times are" if is_numeric(times) else "a length such as 10min or 1h"
         raise SettingError(f"dataset.interval={interval} must be {kind}.") from error
+
+
+def time_steps(
+    times: pd.Series, groups: pd.Series | None = None, step: float | None = None
+) -> tuple[Array, float]:
+    """Number rows so that neighbours in time differ by 1, and by more across a gap or a group.
+
+    Also return the step, in seconds for dates: unless it is given, the usual one.
+    """
+    clock = times if is_numeric(times) else (times - times.min()).dt.total_seconds()
+    moments = clock.to_numpy(dtype=float)
+    own = np.zeros(len(moments)) if groups is None else pd.factorize(groups)[0]
+    order = np.lexsort((moments, own))
+    gaps, same = np.diff(moments[order]), np.diff(own[order]) == 0
+    if (same & (gaps == 0)).any():
+        raise DataError(
+            f"Two rows have the time {times.iloc[order[(same & (gaps == 0)).argmax()]]}, so "
+            "which is earlier is unclear. Remove one, or give dataset.group or dataset.interval."
+        )
+    step = step or (float(np.quantile(gaps[same], 0.5, method="lower")) if same.any() else 1.0)
+    counts = np.where(same, np.clip(np.round(gaps / step), 1, _FAR), _FAR)
+    steps = np.empty(len(order), dtype=np.int64)
+    steps[order] = np.append(0, np.cumsum(counts))
+    return steps, step

@@ -4,6 +4,9 @@ path: null  # the file
 target: null  # the column to predict, or several
 reconstruct: false  # predict every input, in place of a target
 noise: null  # variance of one unit over the column's, where contexts.csv gives none; 0 is exact
+instruments: null  # a catalogue, each of which is offered at every input column
+persistence: null  # of a unit's error from row to row, where no file gives one
+memory: 0  # earlier rows of each funded sensor that the model may use
 split: blocks  # or chronological, or random
 time: null  # the time column, or its parts; rows are sorted by it
 site: null  # in a long log, the column that names the site

@@ -15,6 +15,7 @@ from budgetfx.core.plan import Market
 NEGLIGIBLE = 1e-3  # of the loss; whole rows bound it from below, so no plan can gain more
 ROUNDS = 3  # of solving the smooth stand-in around the last plan
 JUDGED_PLANS = 600  # listed plans that may be tried in order of their bound
+MANY_FUNDED = 30  # among more, no one outage matters much, and the stand-in is close
 NEWCOMERS, PAIRS, EXCHANGES = 6, 36, 8  # limit the last search, which pays for every plan
 
 
@@ -50,6 +51,8 @@ def expected_optimum(expected: Expected, market: Market, starts: Sequence[Array]
             if (hopeful := bounds < expected.losses(best[None])[0]).sum() <= JUDGED_PLANS:
                 plans = np.vstack([best, listed[hopeful]])
                 return plans[np.argmin(expected.losses(plans))]
+        if np.count_nonzero(best) > MANY_FUNDED:
+            return best
         return _exchanged(expected, market, best, np.any(found, axis=0) | (best > 0))
 
 
