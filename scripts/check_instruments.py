@@ -37,8 +37,9 @@ def _halving(seed: int) -> list[dict[str, Any]]:
         log.pivot(index="time", columns="unit", values="pm25"),
     )
     rows = []
-    for total in (1, 3, 6):
-        dataset = bfx.Table(truth, reconstruct=True, instruments=catalogue)
+    offers = {"all five": catalogue, "one": catalogue.iloc[[seed % len(catalogue)]]}
+    for offer, total in product(offers, (1, 3, 6)):
+        dataset = bfx.Table(truth, reconstruct=True, instruments=offers[offer])
         result = bfx.train(dataset, model=bfx.Linear(), budget=bfx.Budget(total=total), seed=seed)
         funded, losses = result.plan.query("units > 0")[["context", "units"]].to_numpy(), []
         for _ in range(10):
@@ -49,7 +50,11 @@ def _halving(seed: int) -> list[dict[str, Any]]:
             predicted = bfx.predict(result, pd.DataFrame(drawn)).tables["predictions"]["prediction"]
             losses.append(np.square(predicted - truth["reference"].to_numpy()).mean())
         rows.append(
-            {"budget": total, "real over promised": np.mean(losses) / result.summary["loss"]}
+            {
+                "instruments": offer,
+                "budget": total,
+                "real over promised": np.mean(losses) / result.summary["loss"],
+            }
         )
     return rows
 
@@ -58,7 +63,10 @@ def chamber() -> None:
     table = pd.DataFrame(
         [row for rows in on_every_core(_halving, product(range(20))) for row in rows]
     )
-    show("The chamber, 20 halvings", table.groupby("budget").agg(["mean", "min", "max"]))
+    show(
+        "The chamber, 20 halvings",
+        table.groupby(["instruments", "budget"]).agg(["mean", "min", "max"]),
+    )
 
 
 def _matching_budget(dataset: Any, name: str, persistence: float) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
 from budgetfx.core.losses import Loss, Squared
 
+AMBIENT_FIELDS = ("ambient", "ambient2", "ambient3")  # three fit any five instruments closely
+
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
@@ -29,7 +31,9 @@ class Context:
     shared: tuple[float, ...] = ()  # the part of the variance that its units share
     assumed: tuple[bool, ...] = field(default=(), compare=False)  # which variances are guesses
     common: float = 0.0  # the part that all units of the instrument share, at every site
-    ambient: float = 0.0  # correlation with one disturbance that every instrument at the site feels
+    ambient: tuple[
+        float, ...
+    ] = ()  # correlations with disturbances that all instruments at a site feel
     gain: float = 1.0  # a raw reading is offset + gain x what is described here
     offset: float = 0.0
     persistence: float = 0.0  # correlation of an error with the row before
@@ -52,7 +56,7 @@ class Context:
             "common must be from 0 to 1 less shared": 0
             <= self.common
             <= 1 + 1e-9 - max(self.shared or [0]),
-            "ambient squared must not exceed shared": self.ambient**2
+            "ambient squared must not exceed shared": self.felt
             <= 1e-3 + min(self.shared or [1 - self.common]),
             "gain must be above 0": 0 < self.gain < math.inf and math.isfinite(self.offset),
             "persistence must be 0 or more, and below 1": 0 <= self.persistence < 1,
@@ -65,6 +69,11 @@ class Context:
         for message, holds in rules.items():
             if not holds:
                 raise DataError(f"Context {self.name!r}: {message}.")
+
+    @property
+    def felt(self) -> float:
+        """The part of the variance that is ambient."""
+        return sum(loading**2 for loading in self.ambient)
 
     @property
     def exact(self) -> bool:

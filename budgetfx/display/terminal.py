@@ -38,7 +38,7 @@ def terminal_text(result: Result, tables: Sequence[str], loss_label: str) -> str
         text, remark = excerpt(table, 10 if name == "predictions" else TERMINAL_ROWS)
         text = text.map(shorten, width=60).rename(columns=lambda column: shorten(column, 40))
         heading = ", ".join(filter(None, [name.replace("_", " "), loss_caveat(result, table)]))
-        body = text.to_string(index=False, max_cols=12, col_space=8)
+        body = text.to_string(index=False, max_cols=14, col_space=6)
         parts.append("\n".join(filter(None, [f"{heading.capitalize()}:", body, remark])))
     figures = headline(result, loss_label)
     width = max((len(label) for label, _ in figures), default=0)

@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import quoted
+from budgetfx.core.problem import AMBIENT_FIELDS
 from budgetfx.datasets.colocation import Colocation
 from budgetfx.display.view import View
 from budgetfx.experiments.job import verb
@@ -21,10 +22,10 @@ VIEW = View(
     folded=("spread", "averaging"),
 )
 CATALOGUE = (
-    *("error", "relative_error", "shared", "common", "ambient"),
+    *("error", "relative_error", "shared", "common", *AMBIENT_FIELDS),
     *("persistence", "availability", "gain", "offset"),
 )
-UNBOUNDED = ("gain", "offset", "ambient")
+UNBOUNDED = ("gain", "offset")
 STRETCHES, UNIT_GROUPS = 12, 8  # each left out in turn, for the intervals
 LEVELS, MOST_AVERAGED = 8, 8  # of the plots
 
@@ -47,11 +48,13 @@ def noise(dataset: Colocation) -> Result:
         notes.append(f"Left out for {why}: {quoted(found.index[~usable])}.")
         if not usable.any():
             raise DataError(f"Nothing can be measured, for {why}. Check dataset.reference.")
-    estimates = _with_intervals(found, log, measured)
+    estimates = _with_intervals(found.drop(columns=list(AMBIENT_FIELDS)), log, measured)
     catalogue = found[usable].map(lambda value: float(f"{value:.4g}"))
     # Rounding must not take the parts of the variance past the whole.
-    catalogue[["shared", "common", "ambient"]] = (
-        np.trunc(found[["shared", "common", "ambient"]] * 1e4) / 1e4
+    parts = ["shared", "common", *AMBIENT_FIELDS]
+    catalogue[parts] = np.trunc(found[parts] * 1e4) / 1e4
+    catalogue = catalogue.drop(
+        columns=[name for name in AMBIENT_FIELDS if found[name].isna().all()]
     )
     catalogue = catalogue.assign(max=np.nan).rename_axis("instrument").reset_index()
     catalogue.insert(1, "cost", np.nan)
@@ -89,7 +92,9 @@ def _with_intervals(
         spread = pd.concat([measured(one) for one in own if one.readings.size] or [found]).groupby(
             level=0
         )
-        variance += (spread.var(ddof=0) * (spread.count() - 1)).fillna(0).loc[found.index]
+        variance += (
+            (spread.var(ddof=0) * (spread.count() - 1)).fillna(0).loc[found.index, found.columns]
+        )
     table = pd.DataFrame({"value": found.stack(), "reach": (variance**0.5).stack()}).dropna()
     table = table.rename_axis(["instrument", "field"]).reset_index()
     reach = stdtrit(STRETCHES - 1, 0.975) * table.pop("reach")
@@ -114,7 +119,8 @@ def _averaging(errors: Errors) -> pd.DataFrame:
     """The error that the mean of n units at one site really had."""
     values = pd.DataFrame(errors.values[:, errors.site == np.bincount(errors.site).argmax()])
     rng, counts = np.random.default_rng(0), range(1, min(values.shape[1], MOST_AVERAGED) + 1)
-    orders = [rng.permutation(values.shape[1]) for _ in range(20)]
+    order = rng.permutation(values.shape[1])
+    orders = [np.roll(order, turn) for turn in range(min(len(order), 40))]
     squares = [
         pd.concat([values[own[:n]].mean(axis=1) ** 2 for own in orders]).mean() for n in counts
     ]

@@ -125,7 +125,9 @@ class LeastSquares(TableLearner):
         return list(map(LeastSquares._fit, owners, units))
 
     def _fit(self, units: Array) -> Fit:
-        if not self.crowded(int(np.count_nonzero(self.noise.precision(units)))):
+        if not (
+            self.sensors.memory or self.crowded(int(np.count_nonzero(self.noise.precision(units))))
+        ):
             return self._solved(units, 0.0)
         if self.tuner is not self:
             return self._solved(units, float(self.tuner.fit([units])[0].arrays["ridge"]))
@@ -156,14 +158,23 @@ class LeastSquares(TableLearner):
         precision = self.errors.precision(units)
         columns = np.flatnonzero(precision)
         if self.errors.plain:
-            weights = self.moments.weights(columns, 1 / precision[columns] + ridge)
+            weights = self.moments.weights(
+                columns, 1 / precision[columns] + self._ridges(columns, ridge)
+            )
         else:
             weights = np.linalg.solve(self._covariance(units, ridge), self.moments.cross[columns])
         return Fit(units, {"columns": columns, "weights": weights, "ridge": np.array(ridge)})
 
+    def _ridges(self, columns: Array, ridge: float) -> Array:
+        """The older a remembered reading is, the less it is likely to add."""
+        lag = self.errors.lag[columns]
+        return ridge * (lag**2 + self.crowded(int((lag == 0).sum())))
+
     def _covariance(self, units: Array, ridge: float) -> Array:
         columns = np.flatnonzero(self.noise.precision(units))
-        noise = self.errors.covariance(units, columns) + (ridge + 1e-9) * np.eye(len(columns))
+        noise = self.errors.covariance(units, columns) + np.diag(
+            self._ridges(columns, ridge) + 1e-9
+        )
         return self.moments.block(columns, columns) + noise
 
     def covariance(self, units: Array) -> Array | None:

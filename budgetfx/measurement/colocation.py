@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import least_squares, nnls
 
 from budgetfx.core.arrays import Array
+from budgetfx.core.problem import AMBIENT_FIELDS
 
 REWEIGHTINGS = 4  # of the fit of variance against level; a squared error is as noisy as it is large
 
@@ -91,10 +93,25 @@ def estimate(log: SideBySide, instruments: int) -> list[dict[str, float]]:
         fields["availability"] = _mean(np.isfinite(log.readings[:, own])[log.due[:, own]])
         if log.truth is not None:
             near, far = (np.clip(_together(errors, errors, same), 0, 1) for same in (True, False))
+            # Every new unit inherits the error of a calibration that was made on a few others.
+            more = _calibration_variance(each[instrument]) / _mean(errors.values**2)
+            near, far = ((part + more) / (1 + more) for part in (near, far))
             fields |= {"shared": np.maximum(near - np.nan_to_num(far), 0), "common": far}
+            for name in ("error", "relative_error"):
+                fields[name] *= np.sqrt(1 + more)
+            errors.sizes[:] *= np.sqrt(1 + more)
     if log.truth is not None and instruments > 1:
         for fields, loading in zip(found, _ambient(sized, found), strict=True):
-            fields["ambient"] = loading
+            fields |= dict(zip(AMBIENT_FIELDS, loading, strict=False))
+        # Units of one instrument differ in their variance; how much is pooled over instruments.
+        own = [np.log(pd.DataFrame(one.values**2).mean().dropna() + 1e-300) for one in each]
+        doubts = np.nan_to_num(pd.Series([logs.var() for logs in own]).mean()) / np.maximum(
+            list(map(len, own)), 1
+        )
+        variances = np.array([_mean(one.values**2) for one in each])
+        known = np.flatnonzero(variances > 0).tolist()
+        for i, factor in zip(known, _shrunk(variances[known], doubts[known]), strict=True):
+            found[i] |= {name: found[i][name] * factor**0.5 for name in ("error", "relative_error")}
     return found
 
 
@@ -117,6 +134,20 @@ def _sizes(errors: Errors) -> dict[str, float]:
     return {"error": error, "relative_error": relative}
 
 
+def _calibration_variance(errors: Errors) -> float:
+    """What differences in gain and offset add for new units, beyond what the tested ones showed.
+
+    With n units whose own lines lie a variance b from their common one, that line is b / (n - 1)
+    from the instrument's, and the tested units look closer to it by as much again.
+    """
+    apart = []
+    for values, levels in zip(errors.values.T, errors.levels.T, strict=True):
+        if (seen := np.isfinite(values)).sum() > 2:
+            terms = levels[seen, None] ** np.arange(2)
+            apart.append(np.square(terms @ np.linalg.lstsq(terms, values[seen])[0]))
+    return 2 * np.concatenate(apart).mean() / (len(apart) - 1) if len(apart) > 1 else 0.0
+
+
 def _together(one: Sized, other: Sized, same_site: bool) -> float:
     """The correlation of two different units' errors, at one site or at two."""
     pairs = (one.site[:, None] == other.site) == same_site
@@ -130,16 +161,34 @@ def _together(one: Sized, other: Sized, same_site: bool) -> float:
 
 
 def _ambient(each: Sequence[Sized], found: Sequence[Mapping[str, float]]) -> Array:
-    """One loading for each instrument, whose products come nearest to their correlations."""
+    """Instruments x disturbances: loadings whose products come nearest to the correlations."""
     correlation = np.nan_to_num([[_together(one, other, True) for other in each] for one in each])
-    # A lone unit may share all of its error.
-    most = np.sqrt(np.nan_to_num([fields["shared"] for fields in found], nan=1.0))
+    most = np.nan_to_num(
+        [fields["shared"] for fields in found], nan=0.99
+    )  # a lone unit may share all
+    count, pairs = min(len(AMBIENT_FIELDS), len(each) - 1), np.triu_indices(len(each), 1)
     values, vectors = np.linalg.eigh(correlation)
-    start = np.clip(vectors[:, -1] * abs(values[-1]) ** 0.5 / (most + 1e-9), -0.9, 0.9)
 
-    def misfit(parts: Array) -> Array:
-        apart = (np.outer(parts * most, parts * most) - correlation)[np.triu_indices(len(each), 1)]
-        return np.append(apart, 0.02 * parts * most)  # of equal fits, the smallest loadings
+    def misfit(flat: Array) -> Array:
+        loadings = flat.reshape(len(each), count)
+        excess = np.maximum(np.square(loadings).sum(axis=1) - most, 0)
+        apart = (loadings @ loadings.T - correlation)[pairs]
+        return np.concatenate([apart, 10 * excess, 0.02 * flat])  # of equal fits, the smallest
 
-    loadings = most * least_squares(misfit, start, bounds=(-1, 1)).x
-    return loadings * (np.sign(loadings[np.abs(loadings).argmax()]) or 1)
+    start = vectors[:, -count:] * np.sqrt(np.abs(values[-count:]) + 1e-3)
+    loadings = least_squares(misfit, start.ravel()).x.reshape(len(each), count)
+    loadings *= np.sqrt(np.minimum(1, most / (np.square(loadings).sum(axis=1) + 1e-300)))[:, None]
+    loadings = loadings @ np.linalg.svd(loadings, full_matrices=False)[2].T  # the strongest first
+    return loadings * np.where(loadings.sum(axis=0) < 0, -1, 1)
+
+
+def _shrunk(variances: Array, doubts: Array) -> Array:
+    """Factors that draw instruments' variances together, as far as their logarithms are in doubt.
+
+    A plan buys whichever instrument looked best, and with few units that is partly luck.
+    """
+    logs = np.log(variances + 1e-300)
+    if len(logs) < 3:
+        return np.ones(len(logs))
+    spread = max(logs.var(ddof=1) - doubts.mean(), doubts.mean() / 2) + 1e-300
+    return np.exp(doubts / (doubts + spread) * (logs.mean() - logs))

@@ -85,14 +85,14 @@ class GaussianSensors:
             return replace(c, variance=tuple(v * factor for v in c.variance), relative=relative)
 
         def sharing(c: Context) -> Context:
-            part = max(MOSTLY_SHARED - c.common, c.ambient**2)
+            part = max(MOSTLY_SHARED - c.common, c.felt)
             return c if c.shared else replace(c, shared=(part,) * len(c.columns))
 
         def spreading(c: Context) -> Context:
             if c.common or not any(c.shared):
                 return c
             part = min(c.shared)
-            return replace(c, common=part, ambient=0, shared=tuple(s - part for s in c.shared))
+            return replace(c, common=part, ambient=(), shared=tuple(s - part for s in c.shared))
 
         noisy = [(c, n) for c, n in zip(self.contexts, units, strict=True) if n and not c.exact]
         changes: dict[str, Callable[[Context], Context]] = {}

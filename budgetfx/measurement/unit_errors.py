@@ -48,11 +48,13 @@ class UnitErrors:
         # What several channels feel together: each one's loading on it, and which of them it is.
         self.factors = {
             COMMON: (np.sqrt(each("common")), kinds[self.context] * lags + self.lag),
-            AMBIENT: (each("ambient"), source),
         }
+        for i in range(max(len(context.ambient) for context in contexts)):
+            loadings = np.array([(*context.ambient, *[0.0] * (i + 1))[i] for context in contexts])
+            self.factors[AMBIENT + i] = loadings[self.context], source
         # A part of exactly 1 would make the first unit a step, with no slope to follow.
-        self.common = np.minimum(each("common") + each("ambient") ** 2, 1 - 1e-9)
-        shared = np.clip((each("shared") - each("ambient") ** 2) / (1 - self.common), 0, 1 - 1e-9)
+        self.common = np.minimum(each("common") + each("felt"), 1 - 1e-9)
+        shared = np.clip((each("shared") - each("felt")) / (1 - self.common), 0, 1 - 1e-9)
         self.gain, self.offset = each("gain"), each("offset")
         own = np.maximum(self.variance * (1 - self.common), EXACT)
         self.noise = GaussianNoise(self.context, own, shared, each("free") > 0)  # all but common

@@ -12,7 +12,7 @@ import pandas as pd
 
 from budgetfx.core.errors import DataError
 from budgetfx.core.names import Names, fold, quoted, tidy
-from budgetfx.core.problem import Context
+from budgetfx.core.problem import AMBIENT_FIELDS, Context
 from budgetfx.files.cells import require_numbers
 from budgetfx.files.sources import describe
 from budgetfx.files.tables import read_named_rows
@@ -20,7 +20,7 @@ from budgetfx.files.tables import read_named_rows
 MAX_BAG_CONTEXTS = 10_000
 LIKELY_PERCENT = 3  # no instrument errs by three times its reading
 OF_A_COLUMN = ("variance", "error", "relative_error", "shared")
-OF_AN_INSTRUMENT = ("common", "ambient", "persistence", "availability", "gain", "offset")
+OF_AN_INSTRUMENT = ("common", *AMBIENT_FIELDS, "persistence", "availability", "gain", "offset")
 TERMS = (
     *OF_AN_INSTRUMENT,
     "cost",
@@ -196,6 +196,8 @@ def _context(name: str, members: Sequence[Entry], **noise: Any) -> Context:
             )
         if given:
             terms[field] = next(iter(given))
+    if terms.keys() & AMBIENT_FIELDS:
+        terms["ambient"] = tuple(terms.pop(field, 0.0) for field in AMBIENT_FIELDS)
     position = tuple(terms.pop(field) for field in ("latitude", "longitude") if field in terms)
     if position and not (len(position) == 2 and abs(position[0]) <= 90 and abs(position[1]) <= 360):
         raise DataError(f"Context {name!r}: give both latitude and longitude, in degrees.")
@@ -225,8 +227,10 @@ def sheet_of(contexts: Sequence[Context]) -> pd.DataFrame:
         terms |= {
             name: value
             for name in ("instrument", *OF_AN_INSTRUMENT)
-            if (value := getattr(context, name)) != getattr(Context, name)
+            if name not in AMBIENT_FIELDS
+            and (value := getattr(context, name)) != getattr(Context, name)
         }
+        terms |= dict(zip(AMBIENT_FIELDS, context.ambient, strict=False))
         site = context.name.removesuffix(f"/{context.instrument}")
         for column, variance, relative, shared, assumed in zip_longest(
             context.columns, context.variance, context.relative, context.shared, context.assumed
