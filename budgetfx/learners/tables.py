@@ -39,7 +39,7 @@ class TableLearner(Learner[Rows]):
 
     def scored_rows(self, stream: Stream) -> int:
         """Several folds, or several targets, average away some of the luck themselves."""
-        share = (1 if self.problem.known is None else 4) * (1 if stream == Stream.TEST else 2)
+        share = (1 if self.problem.known is None else 2) * (1 if stream == Stream.TEST else 2)
         return SCORED_ROWS // share // min(len(self.problem.outputs), 8)
 
     def simulate(self, fit: Fit, split: Rows, stream: Stream, actual: Any = None) -> Simulated:
@@ -91,7 +91,8 @@ class RowDraws:
         self, split: Rows, truth: Array, wanted: int, seed: int, only: Array | None = None
     ) -> None:
         rows = np.arange(len(split)) if only is None else only
-        self.split, self.truth, self.seed = split, truth, seed
+        # Folds that shared their draws would share their luck, and no standard error would show it.
+        self.split, self.truth, self.seed = split, truth, [seed, int(split.positions.sum())]
         self.repeats = 2 * max(1, wanted // len(split))
         self.rows = np.tile(rows, self.repeats)
         self.labels = split.targets[self.rows], split.blocks[self.rows]
@@ -104,7 +105,7 @@ class RowDraws:
         draws = np.empty((len(ids), len(self.rows)), np.float32)
         for place, key in enumerate((kind, one) for one in ids.tolist()):
             if key not in self._normals:
-                rng = np.random.default_rng([self.seed, *key])
+                rng = np.random.default_rng([*self.seed, *key])
                 half = rng.standard_normal(len(self.rows) // 2, np.float32)
                 self._normals[key] = np.append(half, half if kind == WHO_REPORTS else -half)
             draws[place] = self._normals[key]
