@@ -73,7 +73,9 @@ def public_file(name: str) -> Path:
 
 
 def wind(**settings: Any) -> Table:
-    return Table(public_file("tables/wind.data"), ignore=["Yr", "Mo", "Dy"], noise=1, **settings)
+    return Table(
+        public_file("tables/wind.data"), ignore=["Yr", "Mo", "Dy"], **{"noise": 1} | settings
+    )
 
 
 def every_site() -> dict[str, list[Dataset]]:

@@ -10,7 +10,7 @@ from budgetfx import MLP, Budget, Linear, Match, Tao, match
 from scripts.common import extra_costs, keep, on_every_core, panels, show
 
 MODELS = {"linear": Linear(), "mlp": MLP()}
-SPLITS = 10
+SPLITS = 2  # of five folds each
 
 
 def matched(model: str, buoy: str, seed: int) -> dict[str, object]:

@@ -13,6 +13,7 @@ import pysensors
 from budgetfx import Linear, Tao
 from budgetfx.core.arrays import Array
 from budgetfx.core.problem import Problem, Rows
+from budgetfx.measurement.gaussian import GaussianSensors
 from scripts.common import keep, on_every_core, show, study_of, wind
 from tests.simulated.worlds import Given
 
@@ -50,7 +51,11 @@ def least_squares(train: Rows, sensors: Array, noise: Array) -> Array:
 def compared(name: str, count: int, level: float, seed: int) -> dict[str, object]:
     source = (Tao if name == "tao" else wind)(reconstruct=True, noise=level)
     loaded: Problem[Rows] = source.load(seed)
-    problem = replace(loaded, contexts=tuple(replace(one, max=1) for one in loaded.contexts))
+    # Whole rows alone, since the peer cannot take holes.
+    splits = {key: getattr(loaded, key) for key in ("train", "validation", "test")}
+    whole = {key: own.take(np.isfinite(own.inputs).all(axis=1)) for key, own in splits.items()}
+    once = GaussianSensors(tuple(replace(one, max=1) for one in loaded.contexts))
+    problem = replace(loaded, measurement=once, deal=None, times=None, **whole)
     assert problem.test is not None
     ours = study_of(Given(problem), Linear(), seed, total=count).run(["gradient"])["gradient"]
     row = {"data": name, "sensors": count, "noise": level, "budgetfx": ours.score.loss}

@@ -10,6 +10,8 @@ import pytest
 from scipy.stats import binom
 
 import budgetfx as bfx
+from budgetfx.experiments.study import Study
+from budgetfx.learners.setup import Setup
 from tests.simulated.units import collected, smooth_field
 
 CHEAP = {"instrument": "cheap", "cost": 1, "error": 8}
@@ -175,3 +177,16 @@ def test_predict_remembers_by_the_times_of_new_data():
     assert last([9, 7, 8]) == pytest.approx(last(range(10)))
     assert last([1, 2, 9]) == pytest.approx(last([9]))
     assert last([9]) != pytest.approx(last(range(10)), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_more_instrument_never_raises_the_objective(seed):
+    rng, losses = np.random.default_rng(seed), []
+    catalogue = pd.DataFrame({"instrument": list("pqr"), "cost": [1, 4, 15], "error": [9, 3, 0.5]})
+    catalogue[["common", "availability"]] = rng.uniform([0, 0.5], [0.7, 1], (3, 2))
+    for count in (1, 2, 3):
+        dataset = bfx.Table(smooth_field(1000, seed, 5), target="y", instruments=catalogue[:count])
+        study = Study(dataset, bfx.Linear(), bfx.Budget(total=30), Setup())
+        units = study.allocate("gradient")[0].plans[0].units
+        losses += [*study.learner.expected.losses(units[None])]
+    assert (np.diff(losses) <= 1e-9).all()
