@@ -28,7 +28,7 @@ from budgetfx.learners.tables import Apply, TableLearner, predict_rows
 from budgetfx.measurement.noise import bounded_mix
 
 STOPPING_ROWS = 2_048  # enough to tell a gain of LEAST_GAIN, as every check uses the same draws
-SURE = 0.5  # standard errors; on the TAO buoys this stops the worst fits, and more loses real gains
+SURE = 1.0  # standard errors; on the TAO buoys, less lets some fits fall 10% behind the linear one
 APPLIED_ROWS = 8_192  # at a time, which stay in the cache
 STACK_FEATURES = 8_192  # a wider stack no longer fits the cache
 
