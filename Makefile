@@ -7,7 +7,7 @@ READY := $(VENV)/.installed
 FIGURES := figure4-left figure4-right figure5
 STUDIES := checks check-promises check-instruments search-check entropy feature-error bag-size-rate regression-checks \
 	skill-update logistic-messages logistic-ep
-BENCHMARKS := bench placement check-prices
+BENCHMARKS := bench placement check-prices check-surveys
 
 .PHONY: run install test test-ray lint format reproduce $(FIGURES) $(STUDIES) $(BENCHMARKS)
 .NOTPARALLEL:

@@ -101,7 +101,7 @@ def _pilot(model: Any, signal: float, seed: int) -> dict[str, Any]:
 
 
 def pilots() -> None:
-    jobs = product((bfx.SetNetwork(), bfx.Fourier()), (0, 3), range(4))
+    jobs = product((bfx.Linear(), bfx.SetNetwork(), bfx.Fourier()), (0, 3), range(4))
     table = pd.DataFrame(on_every_core(_pilot, jobs))
     show(
         "Pilots whose counts give the label away, 4 each", table.groupby(["model", "signal"]).mean()

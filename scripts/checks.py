@@ -111,13 +111,11 @@ def intervals() -> None:
     show("Extra cost against the truth, 300 problems", summary)
 
 
-def hanna() -> tuple[pd.DataFrame, bfx.BagTable]:
-    """Stories as bags, judges as contexts and their ratings as items. The prices are made up."""
+def hanna() -> tuple[pd.DataFrame, bfx.Replicates]:
+    """Stories, each rated four times by five judges. The prices are made up."""
     wide = pd.read_csv(public_file("replicates/hanna_coherence.csv"))
-    long = wide.reset_index(names="story").melt(["story", "gold"], var_name="judge")
-    long["judge"] = long["judge"].str[:-1]
     prices = pd.DataFrame({"column": list(JUDGES), "cost": list(JUDGES.values())})
-    return wide, bfx.BagTable(long, bag="story", context="judge", target="gold", contexts=prices)
+    return wide, bfx.Replicates(wide, target="gold", contexts=prices)
 
 
 def _judges(model: Any, seed: int) -> dict[str, Any]:
@@ -126,7 +124,7 @@ def _judges(model: Any, seed: int) -> dict[str, Any]:
     study = study_of(dataset, model, seed, total=8)
     ratings = np.stack([wide.filter(like=judge).to_numpy() for judge in JUDGES], axis=1)
     means, spreads, gold = ratings.mean(axis=2), ratings.var(axis=2, ddof=1), wide["gold"].values
-    train, test = (part.ids.astype(int) for part in (study.problem.train, study.problem.test))
+    train, test = (part.ids.astype(int) - 1 for part in (study.problem.train, study.problem.test))
 
     def losses(units: np.ndarray) -> list[float]:
         counts, seen = np.minimum(units, 4), units > 0
@@ -141,7 +139,7 @@ def _judges(model: Any, seed: int) -> dict[str, Any]:
     every = np.array([losses(units) for units in plans[plans @ list(JUDGES.values()) <= 8]])
     ours, uniform = (study.allocate(method)[0].plans for method in ("gradient", "uniform"))
     return {
-        "model": type(model).__name__,
+        "model": model.name if model else "auto",
         "gradient": losses(ours[0].units)[1],
         "uniform": np.mean([losses(plan.units)[1] for plan in uniform]),
         "brute force": every[every[:, 0].argmin(), 1],
@@ -149,12 +147,14 @@ def _judges(model: Any, seed: int) -> dict[str, Any]:
 
 
 def judges() -> None:
-    jobs = product((bfx.Fourier(), bfx.SetNetwork()), range(10))
+    jobs = product((None, bfx.Fourier(), bfx.SetNetwork()), range(10))
     table = pd.DataFrame(on_every_core(_judges, jobs)).groupby("model").mean()
     show("HANNA: test loss of each plan under least squares, 10 splits", table)
 
 
 def labelled_bags(name: str, seed: int) -> Dataset:
+    if name == "HANNA":
+        return hanna()[1]
     if name.startswith("spread"):
         return bag_problem(spread_bags(int(name.split()[1]), seed))
     return bfx.BagTable(
@@ -169,12 +169,12 @@ def labelled_bags(name: str, seed: int) -> Dataset:
 def _bag_model(name: str, model: Any, seed: int) -> dict[str, Any]:
     study = study_of(labelled_bags(name, 100 + seed), model, 100 + seed)
     losses = {method: one.score.loss for method, one in study.run(["gradient", "uniform"]).items()}
-    return {"label": name, "model": type(model).__name__, **losses}
+    return {"label": name, "model": model.name if model else "auto", **losses}
 
 
 def bag_models() -> None:
-    labels = ("PRACAD", "DISCLIM", "Sector", "spread 160", "spread 2000")
-    jobs = product(labels, (bfx.Fourier(), bfx.SetNetwork()), range(10))
+    labels = ("PRACAD", "DISCLIM", "Sector", "HANNA", "spread 160", "spread 2000")
+    jobs = product(labels, (None, bfx.Linear(), bfx.Fourier(), bfx.SetNetwork()), range(10))
     table = pd.DataFrame(on_every_core(_bag_model, jobs))
     show(
         "Test loss on bags, 10 splits",

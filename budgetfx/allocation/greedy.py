@@ -13,7 +13,9 @@ from budgetfx.core.plan import Market
 
 def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
     if cases[0].learner.linear is None:
-        raise UnsupportedError("budget=greedy needs a table; for bags use budget=gradient.")
+        raise UnsupportedError(
+            "budget=greedy needs a table, or stored bags that model=linear can take."
+        )
     return allocations(cases, (greedy_units(c.learner.linear, c.market) for c in cases))
 
 

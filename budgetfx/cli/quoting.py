@@ -16,7 +16,7 @@ from budgetfx.core.errors import SettingError
 
 # These name columns, and a column may be called null or ${price}.
 COLUMN_KEYS = re.compile(
-    r"dataset\.(target|ignore|keep|bag|context|features|categorical|time|site|group|unit|instrument|reference|value)"
+    r"dataset\.(target|ignore|keep|bag|context|features|categorical|time|site|group|domain|unit|instrument|reference|value)"
 )
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}

@@ -37,10 +37,8 @@ class Schema:
             elif is_dataclass(default):
                 self._section(name, type(default))
             elif name not in ("progress", "out"):
-                self.hints[name] = type(default)
-                self.node[name] = _structured(name, {name: (type(default), default)})._get_node(
-                    name
-                )
+                self.hints[name] = hint = Any if default is None else type(default)
+                self.node[name] = _structured(name, {name: (hint, default)})._get_node(name)
 
     def _section(self, group: str, owner: Any) -> None:
         if owner is None:

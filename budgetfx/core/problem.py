@@ -141,6 +141,9 @@ class Bags:
     targets: Array  # bags x outputs; classes are one-hot; no columns if unlabelled
     ids: Array  # bags, as text
     groups: Array | None = None  # equal numbers mark bags that count once in a standard error
+    members: Array | None = (
+        None  # bags x contexts, in the population that the items were drawn from
+    )
 
     def between(self, start: int, stop: int) -> "Bags":
         """Return a run of the bags, without copying their items."""

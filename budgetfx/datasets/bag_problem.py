@@ -54,9 +54,10 @@ def bag_problem(
         depths = () if population else pilot_depths(train.sizes)
         counts = {"bags": len(data.bags.ids), "items": len(data.bags.items)}
         return Problem(
-            measurement=SampledItems(data.contexts, item_shape, depths),
+            measurement=SampledItems(data.contexts, item_shape, population, depths),
             train=train,
             validation=validation,
+            known=bags.between(0, ends[2]),
             test=test[0] if test else None,
             outputs=data.outputs,
             loss=data.loss,

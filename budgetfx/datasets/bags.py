@@ -11,9 +11,10 @@ from budgetfx.core.arrays import Array
 from budgetfx.core.checks import require_choice
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import Names, counted, listed, quoted
-from budgetfx.core.problem import BagProblem, Bags
+from budgetfx.core.problem import BagProblem, Bags, Problem
 from budgetfx.datasets.bag_problem import LabelledBags, bag_problem
 from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
+from budgetfx.datasets.one_population import population_problem
 from budgetfx.files.cells import is_numeric
 from budgetfx.files.sources import describe
 from budgetfx.files.tables import fingerprint, open_table
@@ -36,6 +37,7 @@ class BagTable(FileDataset):
     aggregate: str | None = None  # mean, for a target that varies within a bag
     features: ColumnNames = None  # by default every column that describes items
     population: bool = False  # each bag lists all its members, and not a sample of them
+    domain: ColumnNames = None  # with no bag: parts of the population that each need the precision
     categorical: ColumnNames = None  # features whose numbers name categories
 
     def __post_init__(self) -> None:
@@ -52,7 +54,24 @@ class BagTable(FileDataset):
 
     def load(self, seed: int) -> BagProblem:
         """Split the bags. A hole takes the mean of the training bags."""
+        if not listed(self.bag):
+            return self._one_population()
+        if self.domain is not None:
+            raise SettingError(
+                "dataset.domain is for the mean of one population; drop dataset.bag."
+            )
         return bag_problem(*self._encoder(), seed, self.population)
+
+    def _one_population(self) -> Problem[Any]:
+        keys = listed(self.domain) + listed(self.context)
+        opened = open_table(self._source(), self._hints(keys + listed(self.target), text=keys))
+        names = Names(opened.frame.columns)
+        domains, strata = (
+            names.find_all(getattr(self, key), f"dataset.{key}") for key in ("domain", "context")
+        )
+        return population_problem(
+            self, opened, BagReader(format=self._format(), bag=domains, context=strata)
+        )
 
     def fingerprint(self) -> str:
         return fingerprint(self._source(), self.labels, self.contexts)
@@ -172,10 +191,21 @@ class BagTable(FileDataset):
         chosen = names.find_all(self.features, "dataset.features")
         keep = chosen + names.find_all(self.keep, "dataset.keep")
         keep += names.find_all(self.categorical, "dataset.categorical")
+        if self.aggregate and (
+            own := set(chosen).intersection(map(names.get, listed(self.target)))
+        ):
+            if not self.population:
+                raise SettingError(
+                    f"A sample's mean of {quoted(own)} cannot be scored against itself. If each "
+                    "bag lists all its members, give dataset.population=true."
+                )
+            barred = barred - own
         if clash := [name for name in keep if name in barred]:
             raise SettingError(f"Bag ids, contexts and labels are never features: {quoted(clash)}.")
         barred = barred.union(names.find_all(self.ignore, "dataset.ignore"))
-        candidates = [name for name in chosen or frame if name not in barred]
+        candidates = [
+            name for name in (dict.fromkeys(keep) if chosen else frame) if name not in barred
+        ]
         columns, more = items.screen_features(frame, candidates, bags, keep)
         if not columns:
             raise DataError(" ".join(["No column is left to describe the items.", *more]))

@@ -38,6 +38,12 @@ SECTIONS = (
         ("targets", "periods"),
     ),
     (
+        "The precision of each mean",
+        "",
+        (),
+        ("precision",),
+    ),
+    (
         "If things go wrong",
         "The loss of this plan and this model, if one context gives nothing or the noise is not as "
         "stated.",

@@ -20,7 +20,7 @@ from budgetfx.results.result import Result
 
 PLAN_VIEW: View = View(
     main_file="plan.csv",
-    terminal=("plan", "stability"),
+    terminal=("plan", "precision", "stability"),
     plots="run_plots",
     folded=(
         "purchases",
@@ -84,7 +84,8 @@ def _gains(study: Study, plan: Plan) -> pd.DataFrame:
     open_to = np.flatnonzero(can_rise | can_fall)
     cheap = (
         study.learner.linear is study.learner
-        and np.count_nonzero(units) <= DEAR_FITS[study.learner.linear.expected is not None]
+        and np.count_nonzero(units)
+        <= DEAR_FITS[getattr(study.learner, "expected", None) is not None]
     )
     limit = (study.learner if cheap else Learner).gain_contexts
     contexts = np.sort(open_to[np.argsort(-plan.spend[open_to], kind="stable")[:limit]])
@@ -181,8 +182,12 @@ def _notes(study: Study, outcome: Outcome) -> list[str]:
     return notes
 
 
-def _risks(tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
-    figures = worst_period(tables["periods"]) if "periods" in tables else {}
+def _risks(study: Study, outcome: Outcome, tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
+    figures: dict[str, Any] = dict(
+        zip(("loss_low", "loss_high"), outcome.score.interval(), strict=True)
+    )
+    figures["nothing_loss"] = study.test([outcome.plan.market.installed])[0].loss
+    figures |= worst_period(tables["periods"]) if "periods" in tables else {}
     doubts = dict(tables["doubts"][["if", "loss"]].to_numpy()) if "doubts" in tables else {}
     return figures | ({"shared_loss": doubts[SHARED_ERROR]} if SHARED_ERROR in doubts else {})
 
@@ -211,6 +216,7 @@ def conclude(
     """Build the result around the first outcome, whose plan and model are the ones kept."""
     chosen, uniform = next(iter(outcomes.values())), outcomes["uniform"].score
     plan, score, problem = chosen.plan, chosen.score, study.problem
+    tested = study.learner.predicts_cases
     # One stack for every fit that the tables below will ask for.
     delivered = [(study.learner, outcome.plan.units) for outcome in outcomes.values()]
     bare = [
@@ -221,8 +227,8 @@ def conclude(
         "plan": plan_table(plan),
         "purchases": _purchases(study, plan),
         "gains": _gains(study, plan),
-        **error_tables(study, chosen),
-        **risk_tables(study, chosen),
+        **(error_tables(study, chosen) | risk_tables(study, chosen) if tested else {}),
+        **study.learner.tables(plan.units),
         **(tables or {}),
     }
     curves = [
@@ -239,9 +245,7 @@ def conclude(
     figures = {
         "loss": score.loss,
         "loss_se": score.se,
-        **dict(zip(("loss_low", "loss_high"), score.interval(), strict=True)),
-        **_risks(tables),
-        "nothing_loss": study.test([plan.market.installed])[0].loss,
+        **(_risks(study, chosen, tables) if tested else {}),
         "uniform_loss": uniform.loss,
         "uniform_loss_se": uniform.se,
         "saving": (uniform - score).loss,
@@ -251,7 +255,7 @@ def conclude(
         "total": float(plan.market.total),
         "spent": float(min(plan.spend.sum(), plan.market.total)),
         "method": chosen.method,
-        "model": study.model.name,
+        "model": study.chosen.name,
         "units": study.budget.units,
         "loss_name": problem.loss.title,
         "folds": len(study.tests),

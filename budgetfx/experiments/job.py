@@ -50,7 +50,7 @@ def identify(
     config = {key: as_config(arguments[key]) for key in arguments if key not in NOT_OF_THE_JOB}
     config |= {key: {"name": "auto"} for key in ("model", "loss") if config.get(key, 0) is None}
     hashes = {} if hashes is None else hashes
-    sources = repr([config.get(key) for key in ("dataset", "run", "data")])
+    sources = repr([config.get(key) for key in ("dataset", "run", "data", "sizes")])
     if sources not in hashes:
         hashes[sources] = _hash_sources(arguments)
     plan = getattr(arguments.get("budget"), "plan", None)
@@ -60,7 +60,9 @@ def identify(
 def _hash_sources(arguments: Mapping[str, Any]) -> str:
     if "dataset" not in arguments:
         run = arguments["run"]
-        return fingerprint(None if isinstance(run, Result) else locate(run), arguments["data"])
+        return fingerprint(
+            None if isinstance(run, Result) else locate(run), arguments["data"], arguments["sizes"]
+        )
     if not hasattr(dataset := arguments["dataset"], "fingerprint"):
         raise SettingError(
             f"A {type(dataset).__name__} is not a data set. Wrap a DataFrame or a path as "

@@ -42,7 +42,9 @@ def least_budget(study: Study, method: Method, wanted: float) -> LeastBudget:
             break
     else:
         return LeastBudget(None, min(losses.values()), max(losses))
-    for _ in range(3):
+    for _ in range(
+        3 if study.learner.predicts_cases else 6
+    ):  # a known variance allows a sharp answer
         low = max((total for total in losses if total < enough[0]), default=enough[0] / 1_000)
         enough = reaching(np.geomspace(low, enough[0], 7)[1:-1])
     outcome = Outcome(name_of(method), found[enough[0]], study.score([found[enough[0]]])[0])
@@ -64,5 +66,6 @@ def _other_judges(study: Study) -> list[Learner[Any]]:
         for i in np.unique(third)
     ]
     return [
-        study.model.learner(replace(problem, train=a, validation=b), study.setup) for a, b in splits
+        study.chosen.learner(replace(problem, train=a, validation=b), study.setup)
+        for a, b in splits
     ]

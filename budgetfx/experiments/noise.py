@@ -128,7 +128,7 @@ def _averaging(errors: Errors) -> pd.DataFrame:
 
 
 def _limits(log: SideBySide, found: pd.DataFrame) -> list[str]:
-    notes = ["Fill in each cost in instruments.csv. Persistence holds only at this time step."]
+    notes = ["Fill in each cost in instruments.csv. Persistence holds at this time step."]
     if log.truth is None:
         return [
             *notes,
@@ -136,8 +136,8 @@ def _limits(log: SideBySide, found: pd.DataFrame) -> list[str]:
             "low by that part, and shared and common are blank. Give dataset.reference.",
         ]
     notes.append(
-        "Errors are those left after calibrating by gain and offset, which `predict` applies to raw "
-        "readings. They include the reference's own error."
+        "Errors are those left after calibrating by gain and offset, which `predict` applies to "
+        "raw readings. They include the reference's own error."
     )
     if not log.site.any():
         notes.append(

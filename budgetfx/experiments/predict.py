@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from budgetfx import learners
-from budgetfx.core.errors import DataError, ResultError
+from budgetfx.core.errors import DataError, ResultError, SettingError
 from budgetfx.core.saved import NORMAL_90, Prediction, SavedModel
 from budgetfx.display.view import View
 from budgetfx.experiments.job import verb
@@ -25,10 +25,11 @@ READERS = {reader.kind: reader for reader in (TableReader, BagReader, BeliefRead
 
 
 @verb
-def predict(run: Result | str | Path, data: Any, *, model: Any = None) -> Result:
+def predict(run: Result | str | Path, data: Any, *, model: Any = None, sizes: Any = None) -> Result:
     """Predict from measurements as they are; no noise is added. Only funded columns are needed.
 
     A run stores only the weights of a module of your own, so give that again as `model`.
+    A linear model of a population needs `sizes`: a table of bag, context and size.
     """
     source = run if isinstance(run, Result) else read_run(run)
     if (saved := source.model) is None:
@@ -40,7 +41,12 @@ def predict(run: Result | str | Path, data: Any, *, model: Any = None) -> Result
         raise ResultError("This run holds no model that this version of budgetfx can apply.")
     if not (reader := saved.meta["reader"]):
         raise DataError("This run's data set has no reader, so new data cannot be laid out.")
-    collected = READERS[reader["kind"]].restored(reader).read(data, saved.meta.get("observed", {}))
+    reader = READERS[reader["kind"]].restored(reader)
+    collected = reader.read(data, saved.meta.get("observed", {}))
+    if sizes is not None:
+        if not isinstance(reader, BagReader):
+            raise SettingError("sizes is for a run on bags.")
+        collected = collected._replace(values=reader.with_members(collected.values, sizes))
     apply = import_module(f"budgetfx.learners.{saved.kind}").predict
     prediction = apply(saved, collected.values, model)
     table = prediction_table(prediction, saved.meta)

@@ -122,7 +122,7 @@ def risk_tables(study: Study, outcome: Outcome) -> dict[str, pd.DataFrame]:
 
 def interval_arrays(study: Study, plan: Plan) -> dict[str, Array]:
     """The middle and half width of the band that holds 90% of held-out errors, holes aside."""
-    if study.problem.loss.classes:
+    if study.problem.loss.classes or not study.learner.predicts_cases:
         return {}
     drawn = Simulated.joined(held_out(study, [plan.units] * len(study.tests)))
     whole = ~drawn.doubt.any(axis=1)

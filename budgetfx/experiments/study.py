@@ -90,9 +90,16 @@ class Study:
         self._budget = self.budget
         if self.budget.plan is not None:
             self._budget = replace(self.budget, plan=read_plan(self.budget.plan, contexts))
-        self.model = default_model(first) if self.model is None else as_model(self.model)
         with one_blas_thread():
-            self.learners: list[Learner[Any]] = [self.model.learner(p, self.setup) for p in dealt]
+            # Each fold chooses its own, since test data choose nothing.
+            models = [
+                default_model(p.without_test(), self.setup)
+                if self.model is None
+                else as_model(self.model)
+                for p in dealt
+            ]
+            self.learners = [m.learner(p, self.setup) for m, p in zip(models, dealt, strict=True)]
+        self.chosen = models[-1]
         self.learner = self.learners[-1]
         pairs = zip(self.learners, dealt, strict=True)
         self.tests = {learner: one.test for learner, one in pairs if one.test is not None}

@@ -1,6 +1,5 @@
 """What learners on bags share: fixed draws of each split, and scoring on them."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -24,6 +23,7 @@ from budgetfx.measurement.sampled import (
     observe_collected,
     short_fraction,
 )
+from budgetfx.measurement.stratified import StratifiedSample
 
 # Rows drawn from each split. Generated bags are all new, so more of them keep sharpening a loss;
 # stored bags only repeat.
@@ -40,8 +40,12 @@ class BagLearner(Learner[BagSplit]):
 
     def __init__(self, problem: BagProblem, setup: Setup) -> None:
         super().__init__(problem, setup)
-        if not isinstance(problem.measurement, SampledItems):
-            raise SettingError("A table is planned with model=linear or model=mlp.")
+        if type(problem.measurement) is StratifiedSample or not isinstance(
+            problem.measurement, SampledItems
+        ):
+            raise SettingError(
+                "This data set is planned with model=linear, or a table with model=mlp."
+            )
         self.drawing = problem.measurement
         sample = Pool(
             self.drawing.draw(problem.train, 2_048, setup.seed_of(Stream.SHARED), every_bag=False),
@@ -54,9 +58,9 @@ class BagLearner(Learner[BagSplit]):
         self.features = items.shape[1]
         self._samplers: dict[tuple[int, Stream], tuple[BagSplit, Sampler]] = {}
 
-    @abstractmethod
     def outputs(self, arrays: dict[str, Array], sums: Array, counts: Array) -> Array:
-        """Standardised predictions, or logits."""
+        """Standardised predictions or logits, for a learner that leaves `simulate` as it is."""
+        raise NotImplementedError
 
     @cached_property
     def output_scaling(self) -> Scaling:
@@ -140,26 +144,28 @@ def _filled(sums: Array, counts: Array, wanted: Array, usual: Array) -> tuple[Ar
     return (sums + (full - counts)[..., None] * expected).astype(np.float32), full
 
 
-def predict_bags(
-    saved: SavedModel, bags: Bags, statistic: Statistic, outputs: Callable[[Array, Array], Array]
-) -> Prediction:
-    """Apply a model of sums and counts to what was collected, and say where that left the plan."""
-    wanted, differences = saved.arrays.get("quota", saved.arrays["wanted"]), []
+def count_notes(saved: SavedModel, bags: Bags) -> list[str]:
+    """Say where what was collected left the plan."""
+    wanted, differences = saved.arrays["quota" if "quota" in saved.arrays else "wanted"], []
     for name, count, sizes in zip(saved.meta["contexts"], wanted, bags.sizes.T, strict=True):
         sides = {"fewer": (sizes < count).sum(), "more": (sizes > count).sum()}
         found = [f"{n} of {len(sizes)} bags have {side}" for side, n in sides.items() if n]
         if found and np.isfinite(count):
             differences.append(f"{name!r} (planned {count:g}): {', '.join(found)}")
-    note = (
-        f"Counts differ from the plan. {'; '.join(differences)}. Fewer items mean more error "
-        "than was reported. Extra ones go into their context's mean, unless its plan is 0."
-    )
+    note = f"Counts differ from the plan. {'; '.join(differences)}."
+    return [f"{note} Fewer items mean more error than was reported."] if differences else []
+
+
+def predict_bags(
+    saved: SavedModel, bags: Bags, statistic: Statistic, outputs: Callable[[Array, Array], Array]
+) -> Prediction:
+    """Apply a model of sums and counts to what was collected."""
     arrays = saved.arrays
     sums, counts = observed = observe_collected(bags, statistic, arrays["wanted"])
     if "usual_item" in arrays:
         observed = _filled(sums, counts, arrays["wanted"], arrays["usual_item"])
     predicted = Scaling.restore(arrays, "target").undo(outputs(*observed))
-    prediction = Prediction.linked(predicted, saved.meta["link"], [note] if differences else [])
+    prediction = Prediction.linked(predicted, saved.meta["link"], count_notes(saved, bags))
     if "interval_half" not in arrays:
         return prediction
     # Precision is taken to grow evenly with the items, from that of the labels alone.

@@ -14,15 +14,14 @@ import numpy as np
 from scipy.special import softmax
 
 from budgetfx.core.arrays import Array
-from budgetfx.core.errors import SettingError
-from budgetfx.core.losses import LogLoss, Squared
 from budgetfx.core.nesting import dotted
 from budgetfx.core.problem import BagProblem, Bags, Problem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.score import Score, Simulated
 from budgetfx.kernels.inputs import Samples, with_contexts
-from budgetfx.learners.bags import BagLearner, predict_bags
-from budgetfx.learners.learner import Fit, Surrogate
+from budgetfx.learners.bag_means import RivalledLearner
+from budgetfx.learners.bags import predict_bags
+from budgetfx.learners.learner import Fit, Surrogate, require_closed_form
 from budgetfx.learners.setup import Setup, Stream
 from budgetfx.measurement.sampled import some_bags
 from budgetfx.regression.calibration import sharpness
@@ -56,16 +55,13 @@ def mean_embedding(sums: Array, counts: Array) -> Array:
     return sums.sum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
 
-class FourierLearner(BagLearner):
+class FourierLearner(RivalledLearner):
     kind = "fourier"
     placements = 12
 
     def __init__(self, problem: BagProblem, setup: Setup, model: Fourier) -> None:
         super().__init__(problem, setup)
-        if problem.loss not in (Squared(), LogLoss()):
-            raise SettingError(
-                f"model=fourier cannot fit {problem.loss.title}; use model=set_network."
-            )
+        require_closed_form("fourier", problem.loss)
         self.model = replace(
             model,
             features=model.features or FEATURES,
@@ -137,21 +133,10 @@ class FourierLearner(BagLearner):
         return np.array(norms)
 
     def surrogate(self, owners: Sequence[Self], *, published: bool) -> Surrogate:
-        if not published:
-            return super().surrogate(owners, published=published)
-        import torch
-
-        from budgetfx.learners.parts.bag_surrogate import BagSurrogate, plain_head, published_head
+        from budgetfx.learners.parts.bag_surrogate import fixed_statistic
 
         width = self.model.features or FEATURES
-
-        def encode(parameters: dict[str, Any], items: Array, contexts: Array) -> torch.Tensor:
-            # Scaled so that a feature's variance is near the v = 1 that the paper assumes.
-            values = self.statistic(items, contexts)[None] * np.float32(width**0.5)
-            return torch.as_tensor(values, device=parameters["head_bias0"].device)
-
-        start = published_head(self, width, hidden=[])
-        return BagSurrogate(self, len(owners), published, start, encode, plain_head)
+        return fixed_statistic(self, len(owners), width, width**0.5)
 
     def export(self, fit: Fit) -> dict[str, Array]:
         plain, arrays = as_plain(self.map)

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, runtime_chec
 import numpy as np
 
 from budgetfx.core.arrays import Array
-from budgetfx.core.errors import UnsupportedError
+from budgetfx.core.errors import SettingError, UnsupportedError
+from budgetfx.core.losses import LogLoss, Loss, Squared
 from budgetfx.core.problem import Problem, SplitT
 from budgetfx.core.score import Score, Simulated
 from budgetfx.learners.setup import Setup, Stream
@@ -57,6 +58,9 @@ class Learner(ABC, Generic[SplitT]):
     stack_size: int = 64
     placements: ClassVar[int] = 12  # of uniform's remainder; more where fits are cheap
     gain_contexts: ClassVar[int] = 48  # each costs a fit
+    predicts_cases: ClassVar[bool] = (
+        True  # else the loss is a known variance, with no errors to show
+    )
     learns_units: ClassVar[bool] = False  # whether it has our surrogate, beside the paper's
 
     def __init__(self, problem: Problem[SplitT], setup: Setup) -> None:
@@ -101,6 +105,10 @@ class Learner(ABC, Generic[SplitT]):
         """Losses that are good enough to compare plans by, in a search."""
         return self.validate(plans)
 
+    def tables(self, units: Array) -> dict[str, Any]:
+        """Any of its own that a result should hold."""
+        return {}
+
     def weight_norms(self, fit: Fit) -> Array:
         """The mean L2 norm of the first-layer weights of each context."""
         raise UnsupportedError("budget=l2 needs weights for each context; this model has none.")
@@ -111,6 +119,13 @@ class Learner(ABC, Generic[SplitT]):
 
 
 Job = tuple[Learner[Any], Array]  # a learner, and a plan's units
+
+
+def require_closed_form(model: str, loss: Loss) -> None:
+    if loss not in (Squared(), LogLoss()):
+        raise SettingError(
+            f"On bags, model={model} cannot fit {loss.title}; use model=set_network."
+        )
 
 
 def fit_all(jobs: Iterable[Job]) -> list[Fit]:

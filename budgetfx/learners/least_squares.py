@@ -52,7 +52,9 @@ class LeastSquares(TableLearner):
     def __init__(self, problem: TableProblem, setup: Setup) -> None:
         super().__init__(problem, setup)
         if not isinstance(problem.measurement, GaussianSensors):
-            raise SettingError("Bags are planned with model=set_network or model=fourier.")
+            raise SettingError(
+                "Bags are planned with model=linear, model=set_network or model=fourier."
+            )
         sensors = self.sensors = problem.measurement
         self.rows = problem.train if problem.known is None else problem.known
         places = {name: i * (sensors.memory + 1) for i, name in enumerate(sensors.columns)}
@@ -109,6 +111,10 @@ class LeastSquares(TableLearner):
 
     def validate(self, plans: Iterable[Array]) -> list[Score]:
         return self.tuner.score(plans, self.problem.validation, Stream.VALIDATION)
+
+    @property
+    def wide(self) -> bool:
+        return self.crowded(len(self.table.columns.centre))
 
     def crowded(self, columns: int) -> bool:
         return columns * ROWS_PER_COLUMN > len(self.rows)

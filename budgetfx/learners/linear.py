@@ -5,9 +5,13 @@ from typing import Any, ClassVar
 
 from budgetfx.core.losses import Squared
 from budgetfx.core.problem import Problem
+from budgetfx.learners.bag_means import MeansLearner
 from budgetfx.learners.learner import Learner
 from budgetfx.learners.least_squares import LeastSquares
 from budgetfx.learners.setup import Setup
+from budgetfx.learners.stratified_mean import StratifiedMean
+from budgetfx.measurement.sampled import SampledItems
+from budgetfx.measurement.stratified import StratifiedSample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +21,10 @@ class Linear:
     name: ClassVar[str] = "linear"
 
     def learner(self, problem: Problem[Any], setup: Setup) -> Learner[Any]:
+        if isinstance(problem.measurement, StratifiedSample):
+            return StratifiedMean(problem, setup)
+        if isinstance(problem.measurement, SampledItems):
+            return MeansLearner(problem, setup)
         if problem.loss == Squared():
             return LeastSquares(problem, setup)
         from budgetfx.learners.network import NetworkLearner

@@ -20,7 +20,8 @@ from budgetfx.core.machine import pick_device
 from budgetfx.core.problem import BagProblem, Bags, Problem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.scaling import Scaling
-from budgetfx.learners.bags import BagLearner, predict_bags
+from budgetfx.learners.bag_means import RivalledLearner
+from budgetfx.learners.bags import predict_bags
 from budgetfx.learners.learner import Fit
 from budgetfx.learners.parts import perceptron, set_layers
 from budgetfx.learners.parts.bag_surrogate import (
@@ -78,7 +79,7 @@ def head_outputs(parameters: Parameters, sums: Array, counts: Array) -> Array:
     return torch.cat(outputs).cpu().numpy()
 
 
-class SetLearner(BagLearner):
+class SetLearner(RivalledLearner):
     kind = "set_network"
     learns_units = True
 

@@ -28,6 +28,7 @@ class SampledItems:
     assumed_noise: ClassVar[None] = None
     contexts: tuple[Context, ...]
     item_shape: tuple[int, ...] = (-1,)  # items are held flat; an image is channels x side x side
+    population: bool = False  # whether a stored bag lists all its members
     depths: tuple[int, ...] = ()  # if stored bags are samples: the items that each is filled to
 
     def quota(self, units: Array) -> Array:

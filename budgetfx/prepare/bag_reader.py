@@ -1,7 +1,8 @@
 """Reads a long table of items, or tensors of them, into bags."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,13 +10,16 @@ import pandas as pd
 
 from budgetfx.core.arrays import Array, as_array
 from budgetfx.core.errors import DataError
-from budgetfx.core.names import Names, counted
+from budgetfx.core.names import Names, counted, quoted
 from budgetfx.core.problem import Bags
+from budgetfx.files.cells import require_numbers
 from budgetfx.files.matlab import read_misr
 from budgetfx.files.sources import describe
-from budgetfx.files.tables import open_table
+from budgetfx.files.tables import open_table, read_table
 from budgetfx.prepare import items
-from budgetfx.prepare.reader import Collected, Reader, named_columns
+from budgetfx.prepare.reader import Collected, Reader, as_numbers, named_columns
+
+CASE, JUDGE, VALUE = "(case)", "(judge)", "(value)"  # of stacked repeats
 
 
 class Placed(NamedTuple):
@@ -38,12 +42,18 @@ class BagReader(Reader):
     logged_contexts: Sequence[str] = ()  # all that the training file had
     features: Sequence[dict[str, Any]] = ()  # each an `items.Feature`; none if items are tensors
     fill_from_own_bag: bool = False
+    whole_items: bool = False  # whether an item with a hole is left out, and not filled
+    repeats: dict[str, str] = field(default_factory=dict)  # of a wide table: column -> context
 
-    def placed(self, frame: pd.DataFrame) -> Placed:
-        return Placed(
+    def placed(self, frame: pd.DataFrame, values: pd.DataFrame | None = None) -> Placed:
+        placed = Placed(
             *items.row_keys(frame, self.bag, merge_spellings=False),
             *items.row_keys(frame, self.context, merge_spellings=True),
         )
+
+        if values is not None:
+            placed.bags[~np.isfinite(values).all(axis=1)] = -1
+        return placed
 
     def sorted_rows(self, placed: Placed, where: str) -> tuple[Array, Array]:
         """Return the rows that have a bag and one of the contexts, and bags x contexts sizes."""
@@ -63,13 +73,17 @@ class BagReader(Reader):
         """Return unlabelled bags in the order of their ids."""
         where, notes = describe(source, "The new data"), list[str]()
         keys, columns = [*self.bag, *self.context], [one["column"] for one in self.features]
-        if self.features:
+        if self.repeats:
+            frame = self._stacked(source, where, notes)
+        elif self.features:
             source = read_misr(source) if where.lower().endswith(".mat") else source
             frame, notes, _ = open_table(source, self.hints(keys + columns, keys))
             frame = named_columns(frame, keys + columns, where)
         else:
             values, frame = tensor_items(source)
-        placed = self.placed(frame)
+        if self.features:
+            frame[columns] = self.without_codes(frame[columns], notes)
+        placed = self.placed(frame, as_numbers(frame[columns], where) if self.whole_items else None)
         rows, sizes = self.sorted_rows(placed, where)
         if not len(rows):
             raise DataError(f"{where} has no item with a bag and a context that the model knows.")
@@ -78,14 +92,61 @@ class BagReader(Reader):
                 f"Left out for lack of a bag or a planned context: {counted(lost, 'row')}."
             )
         if self.features:
-            values = self.encoded(
-                self.without_codes(frame[columns], notes), rows, placed.bags, notes
-            )
+            values = self.encoded(frame[columns], rows, placed.bags, notes)
         else:
             values = values[rows]
         held = sizes.any(axis=1)
         bags = Bags(values, sizes[held], np.empty((held.sum(), 0)), np.array(placed.ids)[held])
-        return Collected(bags, pd.DataFrame({"bag": bags.ids}), notes)
+        return Collected(bags, pd.DataFrame({"row" if self.repeats else "bag": bags.ids}), notes)
+
+    def _stacked(self, source: Any, where: str, notes: list[str]) -> pd.DataFrame:
+        """Any of the repeats will do, and so will more of them under a judge's name."""
+        frame, more, _ = open_table(source, replace(self.hints(list(self.repeats)), every_row=True))
+        names, judges, notes[:] = Names(self.repeats), Names(self.contexts), [*notes, *more]
+        own = {n: self.repeats.get(names.get(n) or "") or judges.get(judge_of(n)) for n in frame}
+        repeats = {name: judge for name, judge in own.items() if judge}
+        if not repeats:
+            raise DataError(f"{where} has no repeat of {quoted(self.contexts)}.")
+        known = named_columns(frame, [one["column"] for one in self.features[1:]], where)
+        numbers = as_numbers(frame[list(repeats)], where)
+        return stacked_repeats(self.without_codes(numbers, notes).join(known), repeats)
+
+    def with_members(self, bags: Bags, source: Any) -> Bags:
+        """Add each stratum's size, from a table of bag, context and size."""
+        where, keys = describe(source, "sizes"), [*self.bag, *self.context]
+        frame = read_table(source, expect=["size"], text=[*keys, "bag", "context"])
+        own = all(map(Names(frame.columns).get, keys))
+        reader = (
+            self if own else replace(self, bag=["bag"], context=["context"] * bool(self.context))
+        )
+        frame = named_columns(frame, [*reader.bag, *reader.context, "size"], where)
+        placed, counts = reader.placed(frame), require_numbers(frame["size"], where)
+        rows, listed = reader.sorted_rows(placed, where)
+        if listed.max() > 1 or not (counts[rows] >= 0).all():
+            raise DataError(f"{where} must give each bag and context one size, of 0 or more.")
+        members = np.zeros(listed.shape)
+        members[listed > 0] = counts[rows]
+        members = pd.DataFrame(members, placed.ids).reindex(bags.ids, fill_value=0).to_numpy()
+        for bag, context in np.argwhere(members < bags.sizes)[:1]:
+            raise DataError(
+                f"{where} gives bag {str(bags.ids[bag])!r} {members[bag, context]:g} members in "
+                f"{self.contexts[context]!r}, but {bags.sizes[bag, context]} were collected."
+            )
+        return replace(bags, members=members)
+
+
+def judge_of(column: str) -> str:
+    """rater2 is a repeat of rater."""
+    return re.sub(r"(?<=[^\d_. #-])[_. #-]*\d+$", "", column)
+
+
+def stacked_repeats(wide: pd.DataFrame, judges: Mapping[str, str]) -> pd.DataFrame:
+    """Return a row for each repeat that has a value."""
+    wide = wide.assign(**{CASE: np.arange(len(wide)) + 1})
+    long = wide.melt(wide.columns.drop(list(judges)), var_name=JUDGE, value_name=VALUE)
+    return long[np.isfinite(long[VALUE].astype(float))].assign(
+        **{JUDGE: lambda rows: rows[JUDGE].map(judges)}
+    )
 
 
 def tensor_items(source: Any) -> tuple[Array, pd.DataFrame]:

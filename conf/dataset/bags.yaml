@@ -2,12 +2,13 @@
 _target_: budgetfx.BagTable
 path: null  # the file
 target: null  # the column to predict, or several
-bag: null  # the column that names each item's bag, or several
+bag: null  # the column that names each item's bag, or several; null for one population
 context: null  # the column that names its stratum, or several to cross
 labels: null  # a second file, with the bag column and the target
 aggregate: null  # mean, for a target that varies within a bag
 features: null  # by default every column that describes items
 population: false  # true if each bag lists all its members, and not a sample of them
+domain: null  # with no bag: parts of the population that each need the precision
 categorical: null  # features whose numbers name categories
 task: auto  # regression, or classification for classes coded as numbers
 contexts: null  # contexts.csv: costs, noise and bounds

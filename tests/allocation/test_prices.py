@@ -5,11 +5,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from budgetfx import Budget, BudgetfxError, Fourier, Linear, train
+import budgetfx as bfx
+from budgetfx import Budget, BudgetfxError, Linear, train
 from budgetfx.experiments.study import Study
 from budgetfx.learners.setup import Setup
 from tests.simulated.priced import PricedWorld
-from tests.simulated.worlds import LinearWorld, bag_problem, sensors, spread_bags, table
+from tests.simulated.worlds import LinearWorld, sensors, table
 
 
 def study_in(world):
@@ -69,9 +70,10 @@ def test_two_ways_of_typing_a_price_agree():
         assert one.summary[key] == other.summary[key]
 
 
-def test_greedy_needs_a_table():
+def test_greedy_needs_a_closed_form():
+    model, budget = bfx.SetNetwork(encoder_steps=1), Budget(method="greedy")
     with pytest.raises(BudgetfxError, match="needs a table"):
-        train(bag_problem(spread_bags(40, 0)), model=Fourier(), budget=Budget(method="greedy"))
+        train(bfx.RotationalDigits(), model=model, budget=budget)
 
 
 def test_prices_that_floats_cannot_hold_still_give_whole_units():

@@ -5,11 +5,22 @@ from functools import partial
 
 from budgetfx.allocation.allocator import Allocation, Budget, Case, allocations, in_stacks
 from budgetfx.allocation.gradient import linear, measured, network
+from budgetfx.core.arrays import Array
+from budgetfx.learners.stratified_mean import StratifiedMean
 
 
 def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
+    return allocations(cases, in_stacks(cases, partial(_plans, budget=budget)))
+
+
+def _plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
     learner = cases[0].learner
+    if isinstance(learner, StratifiedMean):
+        from budgetfx.allocation.solvers.minimax import least_largest
+
+        return [least_largest(learner.variances, learner.members, case.market) for case in cases]
     if learner.linear is learner:
-        return allocations(cases, (linear.best_plan(*c, linear.simple_plans(*c)) for c in cases))
-    search = measured if learner.linear is None else network
-    return allocations(cases, in_stacks(cases, partial(search.best_plans, budget=budget)))
+        return [linear.best_plan(*case, linear.simple_plans(*case)) for case in cases]
+    return (network if learner.problem.measurement.divisible else measured).best_plans(
+        cases, budget
+    )

@@ -30,9 +30,7 @@ def simple_plans(learner: Any, market: Market) -> list[Array]:
 
 
 def best_plan(learner: Any, market: Market, starts: Sequence[Array]) -> Array:
-    if learner.crowded(len(learner.table.columns.centre)) and (
-        factor := _caution(learner.tuner, market)
-    ):
+    if learner.wide and (factor := _caution(learner.tuner, market)):
         return _cautious(learner, market, factor)
     if learner.expected is None:
         return optimum(learner.objective, market, starts)

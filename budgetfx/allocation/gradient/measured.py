@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from budgetfx.allocation.allocator import Budget, Case
+from budgetfx.allocation.greedy import greedy_units
 from budgetfx.allocation.solvers import exchange
 from budgetfx.allocation.solvers.nearby import plans_near
 from budgetfx.allocation.solvers.rounding import buy, spread
@@ -45,6 +46,8 @@ def best_plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
 
         greedy = exchange.top_up(market, market.lower, guide)
         starts = np.vstack([even, halfway, greedy, plans_near(market, units, NEARBY)])
+        if learner.linear is not None:
+            starts = np.vstack([starts, greedy_units(learner.linear, market)])
         start = starts[np.argmin(guide(starts))]
         return exchange.descend(market, start, guide, pairs=PAIRS, rounds=ROUNDS)[0][:REFITTED]
 

@@ -30,9 +30,10 @@ def optimum(
     if is_convex(market):
         return _within_sites(objective, market, market.lower)
     with one_blas_thread():
-        # The relaxation buys slivers of dear instruments, so it can be a very bad start.
-        relaxed = convex.solve(objective, market, tolerance=1e-4).units
         best_start = min((objective.at(units) for units in starts), key=lambda point: point.loss)
+        # The relaxation buys slivers of dear instruments, so it can be a very bad start.
+        smooth = hasattr(best_start, "hessian")
+        relaxed = convex.solve(objective, market, 1e-4).units if smooth else best_start.units
         one_more = best_start.falls(best_start.units + 1) / (market.cost + market.fixed_cost)
         wanted = (best_start.units > 0) | (relaxed > 0) | (market.upper == market.lower)
         ranked = np.argsort(np.where(wanted, -np.inf, -one_more), kind="stable")

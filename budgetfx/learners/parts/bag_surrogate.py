@@ -11,6 +11,7 @@ from torch import Tensor
 from budgetfx.core.arrays import Array
 from budgetfx.core.machine import pick_device
 from budgetfx.learners.bags import BagLearner
+from budgetfx.learners.learner import Surrogate
 from budgetfx.learners.parts import perceptron
 from budgetfx.learners.parts.perceptron import Parameters
 from budgetfx.learners.parts.trainer import TrainingLoss
@@ -129,3 +130,14 @@ class BagSurrogate:
         targets = targets.repeat_interleave(2 * NOISE_PAIRS, dim=0)
         outputs = self.head(parameters, sums, counts)
         return self._loss(outputs, targets).mean(dim=1)
+
+
+def fixed_statistic(learner: BagLearner, stack: int, width: int, scale: float) -> Surrogate:
+    """`scale` brings a feature's variance near the v = 1 that the paper assumes."""
+
+    def encode(parameters: Parameters, items: Array, contexts: Array) -> Tensor:
+        values = learner.statistic(items, contexts)[None] * np.float32(scale)
+        return torch.as_tensor(values, device=parameters["head_bias0"].device)
+
+    start = published_head(learner, width, hidden=[])
+    return BagSurrogate(learner, stack, True, start, encode, plain_head)

@@ -36,7 +36,7 @@ class Completion:
             self.moments = SecondMoments.of(values, goals)
             return
         step = math.ceil(work / MOST_WORK)
-        mean, joint = _maximum_likelihood(self._joined(inputs[::step], targets[::step]))
+        mean, joint = gaussian_moments(self._joined(inputs[::step], targets[::step]))
         own = np.arange(width, len(mean)) if twins is None else twins
         self._unit = 1.0 if twins is None else self.columns.scale[twins] / self.targets.scale
         self.columns = replace(self.columns, centre=self.columns.undo(mean[:width]))
@@ -67,7 +67,8 @@ class Completion:
         return values[:, : inputs.shape[1]], np.where(np.isnan(targets), goals, targets)
 
 
-def _maximum_likelihood(values: Array) -> tuple[Array, Array]:
+def gaussian_moments(values: Array) -> tuple[Array, Array]:
+    """The mean and covariance of greatest likelihood, given rows with holes."""
     mean, covariance = _by_regressions(values)
     values = values[np.lexsort(np.packbits(np.isnan(values), axis=1).T)]  # like patterns together
     for _ in range(ITERATIONS):

@@ -52,7 +52,7 @@ class LinearObjective:
         for start in range(0, len(change), size):
             own = columns[start : start + size]
             block = left[own[:, :, None], own[:, None]]
-            falls.append(_fall(block, point.residual[own], change[start : start + size]))
+            falls.append(fall_in_loss(block, point.residual[own], change[start : start + size]))
         return point.loss - np.concatenate(falls)
 
     @property
@@ -73,7 +73,7 @@ class LinearObjective:
         return groups
 
 
-def _fall(left: Array, residual: Array, change: Array) -> Array:
+def fall_in_loss(left: Array, residual: Array, change: Array) -> Array:
     """Blocks of M (..., k, k), of r (..., k, outputs) and of d (..., k) -> the fall in loss."""
     if left.shape[-1] == 1:
         scale = np.maximum(1 + change[..., 0] * left[..., 0, 0], JITTER)
@@ -145,7 +145,7 @@ class LinearPoint:
         change = self.objective.noise.precision(counts) - self.precision
         falls = np.empty(counts.shape)
         for (contexts, columns, _), left in zip(self.objective.groups, self._blocks, strict=True):
-            falls[..., contexts] = _fall(left, self.residual[columns], change[..., columns])
+            falls[..., contexts] = fall_in_loss(left, self.residual[columns], change[..., columns])
         return falls
 
     def plus(self, context: int, count: float) -> "LinearPoint":
