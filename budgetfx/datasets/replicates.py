@@ -39,7 +39,14 @@ class Replicates(FileDataset):
         columns, more = screen_sensors(frame, [name for name in frame if name not in barred])
         judges, sheet = self._judges(columns, [name for name in frame if name not in barred])
         numbers = as_numbers(frame[list(judges)], "The repeats", listable=True)
-        codes, on_zeros = self._find_codes(dict(numbers.items()))
+        # A judge's repeats share one scale, so a value is far off only if it is far from them all.
+        pooled = {
+            judge: numbers[[name for name in judges if judges[name] == judge]].melt()["value"]
+            for judge in dict.fromkeys(judges.values())
+        }
+        codes, on_zeros = self._find_codes(pooled)
+        found = {name: codes.found[judge] for name, judge in judges.items() if judge in codes.found}
+        codes = replace(codes, found=found)
         numbers, on_codes = codes.clear(numbers)
         survey = BagTable(
             stacked_repeats(frame.assign(**numbers)[[*judges, *targets, *known, *groups]], judges),

@@ -165,3 +165,13 @@ def test_repeats_are_found_by_name_or_by_the_sheet_and_predicted_from(saved):
     )
     table = bfx.predict(result, saved("slow1,slow2,slow3\n1,1,1\n2,,\n")).tables["predictions"]
     assert table["prediction"].tolist() == pytest.approx([12 / 13, 2 * 4 / 5], abs=0.05)
+
+
+def test_a_judges_repeats_settle_what_is_a_code():
+    rng = np.random.default_rng(0)
+    gold = rng.uniform(1, 5, 400)
+    wide = pd.DataFrame({f"judge{k}": (gold + rng.uniform(0, 1, 400)).round(1) for k in (1, 2)})
+    wide.loc[:3, "judge1"], wide.loc[:3, "judge2"] = -1, [-0.7, -0.3, 0.1, 0.5]
+    wide.loc[10:14, "judge2"] = -999
+    notes = bfx.Replicates(wide.assign(gold=gold), target="gold").load(0).notes
+    assert [note.split(" was")[0] for note in notes if "as missing" in note] == ["-999"]
