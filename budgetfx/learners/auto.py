@@ -9,7 +9,6 @@ import numpy as np
 from budgetfx.core.errors import SettingError
 from budgetfx.core.losses import LogLoss, Squared
 from budgetfx.core.problem import BagProblem, Bags, Problem
-from budgetfx.core.score import unless_beaten
 from budgetfx.learners.bag_means import MeansLearner, too_wide
 from budgetfx.learners.fourier import Fourier
 from budgetfx.learners.learner import Model
@@ -45,7 +44,7 @@ def default_model(problem: Problem[Any], setup: Setup) -> Model:
 
 
 def _means_suffice(problem: BagProblem, setup: Setup) -> bool:
-    """Unless a kernel on the items beats their means, under an even plan, by a standard error."""
+    """Unless a kernel on the items beats their means, under an even plan, beyond noise."""
     bags = problem.train
     if not isinstance(bags, Bags) or too_wide(problem, bags.items.shape[1]):
         return False
@@ -59,8 +58,9 @@ def _means_suffice(problem: BagProblem, setup: Setup) -> bool:
         PROBE.learner(problem, setup).evidence(units[None]),
     )
     # The means were judged on bags that they had been fitted to.
-    flattery = 1 + 2 * means.bags.means[0].size / len(means.bags.sizes)
-    return not unless_beaten([replace(own, sums=own.sums * flattery), kernel])
+    spare = 1 - means.bags.means[0].size / len(means.bags.sizes)
+    gain = own - replace(kernel, sums=kernel.sums * spare)
+    return spare > 0 and gain.loss <= 2 * gain.se
 
 
 def as_model(model: Any) -> Model:
