@@ -214,6 +214,10 @@ class MeansLearner(BagLearner):
         spread = np.where(sizes > 1, own, np.square(weights).sum(axis=2).mean(axis=2))
         more = (spread * (1 / np.maximum(counts, 1) - 1 / np.maximum(sizes, 1))).sum(axis=1)
         losses = np.square(predicted - self.targets.apply(split.targets)).mean(axis=1) + more
+        # Beyond the pilot `more` is negative, and luck could take the loss below what sampling
+        # alone must leave, or below 0.
+        sampling = spread * (1 / np.maximum(counts, 1) - 1 / self.model.members(bags).clip(1))
+        losses += max(sampling.sum(axis=1).mean() - losses.mean(), 0)
         blocks = np.unique(
             range(len(sizes)) if split.groups is None else split.groups, return_inverse=True
         )[1]

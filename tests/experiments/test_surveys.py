@@ -175,3 +175,13 @@ def test_a_judges_repeats_settle_what_is_a_code():
     wide.loc[10:14, "judge2"] = -999
     notes = bfx.Replicates(wide.assign(gold=gold), target="gold").load(0).notes
     assert [note.split(" was")[0] for note in notes if "as missing" in note] == ["-999"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_far_beyond_a_small_pilot_the_loss_is_at_least_the_sampling_error(seed):
+    rng = np.random.default_rng(seed)
+    gold = rng.normal(size=80)
+    wide = pd.DataFrame({f"assay{k}": gold + 0.3 * rng.normal(size=80) for k in (1, 2)})
+    pilot = bfx.Replicates(wide.assign(gold=gold), target="gold")
+    summary = bfx.train(pilot, model=bfx.Linear(), budget=bfx.Budget(total=50)).summary
+    assert 0.7 * 0.09 / 50 < summary["loss"] < 0.09 / 2
