@@ -130,3 +130,13 @@ def test_sampling_sees_the_shape_that_moments_miss():
     ]
     model = DistributionRegressor(samples=500, features=64)
     assert cross_val_score(model, rows, np.log(freedom), cv=2).mean() > 0.8
+
+
+def test_bag_features_name_their_columns():
+    bags = [pd.DataFrame(RNG.normal(size=(5, 2)), columns=["a", "b"]) for _ in range(4)]
+    plain = BagFeatures(features=8).fit(bags)
+    frame = BagFeatures(features=8).set_output(transform="pandas").fit_transform(bags)
+    assert (
+        list(frame) == list(plain.get_feature_names_out()) == [f"bagfeatures{k}" for k in range(8)]
+    )
+    np.testing.assert_array_equal(frame, plain.transform(bags))

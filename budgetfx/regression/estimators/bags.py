@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -95,7 +95,7 @@ class BagClassifier(ClassifierMixin, BagEstimator, KernelPredictor):
         return self.classes_[likeliest]
 
 
-class BagFeatures(TransformerMixin, BagEstimator):
+class BagFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BagEstimator):
     """Each bag's mean Fourier features, for any estimator of vectors to follow.
 
     Their inner products estimate the set kernel on standardised items. `width` defaults to the
@@ -116,8 +116,11 @@ class BagFeatures(TransformerMixin, BagEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "BagFeatures":
         model = FourierFeatures(kernel=self.kernel, width=self.width, features=self.features)
-        self.embedding_ = Embedding.fit(self._training_inputs(X), model, self.seed, self.device)
+        inputs = self._training_inputs(X)
+        self.embedding_ = Embedding.fit(inputs, model, self.seed, self.device)
         self.width_ = self.width or self.n_features_in_**0.5
+        first = self.embedding_.vectors(inputs.take(np.arange(1)), [self.width_])
+        self._n_features_out = first.shape[-1]
         return self
 
     def transform(self, X: Any) -> Array:
