@@ -122,8 +122,12 @@ class BagReader(Reader):
         frame = named_columns(frame, [*reader.bag, *reader.context, "size"], where)
         placed, counts = reader.placed(frame), require_numbers(frame["size"], where)
         rows, listed = reader.sorted_rows(placed, where)
-        if listed.max() > 1 or not (counts[rows] >= 0).all():
-            raise DataError(f"{where} must give each bag and context one size, of 0 or more.")
+        for row in np.setdiff1d(np.arange(len(frame)), rows)[:1]:
+            raise DataError(
+                f"{where}: data row {row + 1} needs a bag, and one of the contexts {quoted(self.contexts)}."
+            )
+        if listed.max() > 1 or not ((counts >= 0) & (counts % 1 == 0)).all():
+            raise DataError(f"{where} must give each bag and context one whole size, of 0 or more.")
         members = np.zeros(listed.shape)
         members[listed > 0] = counts[rows]
         members = pd.DataFrame(members, placed.ids).reindex(bags.ids, fill_value=0).to_numpy()

@@ -86,7 +86,12 @@ def test_a_populations_own_mean_holds_on_new_areas(keep):
     assert result.summary["nothing_loss"] == pytest.approx(
         1 / (4 + 1 / spread) if keep else spread, rel=0.1
     )
-    for given, cause in ((None, "sizes=FILE"), (sizes.assign(size=1), "were collected")):
+    for given, cause in (
+        (None, "sizes=FILE"),
+        (sizes.assign(size=1), "were collected"),
+        (sizes.assign(size=12.5), "whole size"),
+        (sizes.assign(bag=sizes["bag"].mask(sizes.index == 1)), "row 2 needs a bag"),
+    ):
         with pytest.raises(bfx.BudgetfxError, match=cause):
             bfx.predict(result, drawn, sizes=given)
 
