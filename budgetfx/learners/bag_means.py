@@ -24,7 +24,7 @@ from budgetfx.measurement.sampled import some_bags
 from budgetfx.regression.calibration import sharpness
 
 MOST_MEANS = 200  # contexts x features
-PLANNED_BAGS = 256  # of a population, over which a plan's loss is averaged
+PLANNED_BAGS = 256  # over which a plan's loss is averaged
 GENERATED_BAGS, GENERATED_ITEMS = 2_048, 8
 JITTER = 1e-8  # keeps a feature that never varies within a context invertible
 
@@ -123,9 +123,8 @@ class MeansLearner(BagLearner):
 
     def _objective(self) -> BagObjective:
         rows = self.setup.rng(Stream.SHARED).permutation(len(self.bags.sizes))
-        some = Summary(
-            *(part[rows[: PLANNED_BAGS if self.drawing.population else 1]] for part in self.bags)
-        )
+        alike = not self.drawing.population and self.bags.sizes.all()
+        some = Summary(*(part[rows[: 1 if alike else PLANNED_BAGS]] for part in self.bags))
         prior, free = self.model.believed(some), np.array([c.free for c in self.problem.contexts])
         usual = (
             self.bags.sizes.max(axis=0)
@@ -133,14 +132,13 @@ class MeansLearner(BagLearner):
             else np.median(self.bags.sizes, axis=0)
         )
         baseline = float(prior.variance.sum(axis=1).mean())
-        return BagObjective(
-            prior.covariance,
-            prior.cross,
-            self.model.members(some),
-            prior.scatter,
-            free * usual,
-            baseline,
+        # A context that a bag lacks gives nothing, here as in the score.
+        members = np.where(some.sizes > 0, self.model.members(some), 0)
+        covariance, cross = (
+            np.broadcast_to(part, (len(members), *part.shape[1:]))
+            for part in (prior.covariance, prior.cross)
         )
+        return BagObjective(covariance, cross, members, prior.scatter, free * usual, baseline)
 
     @property
     def linear(self) -> Self:

@@ -190,3 +190,13 @@ def test_far_beyond_a_small_pilot_the_loss_is_at_least_the_sampling_error(seed):
     pilot = bfx.Replicates(wide.assign(gold=gold), target="gold")
     summary = bfx.train(pilot, model=bfx.Linear(), budget=bfx.Budget(total=50)).summary
     assert 0.7 * 0.09 / 50 < summary["loss"] < 0.09 / 2
+
+
+def test_a_stratum_that_most_areas_lack_is_worth_less():
+    frame = areas(3000)
+    frame = frame[(frame.stratum == "b") | (frame.area % 10 == 0)]
+    survey = bfx.BagTable(frame, bag="area", context="stratum", target="y")
+    plan = bfx.train(survey, model=bfx.Linear(), budget=bfx.Budget(total=8)).plan
+    first = np.arange(9)
+    losses = 0.1 / (1 + first / 4) + 0.25 / (1 + (8 - first) / 4)
+    assert plan["units"][0] == pytest.approx(losses.argmin(), abs=1)

@@ -28,7 +28,7 @@ def gain_matrix(covariance: Array, precision: Array) -> Array:
 
 @dataclass(frozen=True)
 class BagObjective:
-    """The mean over some bags. Samples are all alike, so one bag of endless members serves."""
+    """The mean over some bags. For samples that lack no context, one of endless members serves."""
 
     covariance: Array  # bags x means x means
     cross: Array  # bags x means x outputs
