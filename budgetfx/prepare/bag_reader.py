@@ -124,7 +124,7 @@ class BagReader(Reader):
         rows, listed = reader.sorted_rows(placed, where)
         for row in np.setdiff1d(np.arange(len(frame)), rows)[:1]:
             raise DataError(
-                f"{where}: data row {row + 1} needs a bag, and one of the contexts {quoted(self.contexts)}."
+                f"{where}: data row {row + 1} needs a bag, and one of {quoted(self.contexts)}."
             )
         if listed.max() > 1 or not ((counts >= 0) & (counts % 1 == 0)).all():
             raise DataError(f"{where} must give each bag and context one whole size, of 0 or more.")
