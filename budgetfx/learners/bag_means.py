@@ -119,7 +119,7 @@ class MeansLearner(BagLearner):
         prior = kind.fit(self.bags, self.targets.apply(bags.targets), within, scatter)
         self.model = MeansModel(varies, np.linalg.inv(np.linalg.cholesky(within)), prior)
         self.objective = self._objective()
-        self._summaries: dict[int, tuple[Summary, Array]] = {}
+        self._summaries: dict[int, tuple[Bags, tuple[Summary, Array]]] = {}
 
     def _objective(self) -> BagObjective:
         rows = self.setup.rng(Stream.SHARED).permutation(len(self.bags.sizes))
@@ -159,8 +159,9 @@ class MeansLearner(BagLearner):
 
     def _summary(self, split: Bags) -> tuple[Summary, Array]:
         if id(split) not in self._summaries:
-            self._summaries[id(split)] = summarised(split, self.items, self.model.varies)
-        return self._summaries[id(split)]
+            # Holding the split keeps its id from passing to another.
+            self._summaries[id(split)] = split, summarised(split, self.items, self.model.varies)
+        return self._summaries[id(split)][1]
 
     def simulate(self, fit: Fit, split: BagSplit, stream: Stream, actual: Any = None) -> Simulated:
         sampler = self.sampler(split, stream)

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 import budgetfx as bfx
+from budgetfx.allocation.allocator import Case
+from budgetfx.allocation.gradient.measured import checked
+from budgetfx.experiments.study import Study
 from budgetfx.learners.auto import default_model
 from budgetfx.learners.setup import Setup
 from tests.simulated.worlds import bag_problem, spread_bags
@@ -200,3 +203,12 @@ def test_a_stratum_that_most_areas_lack_is_worth_less():
     first = np.arange(9)
     losses = 0.1 / (1 + first / 4) + 0.25 / (1 + (8 - first) / 4)
     assert plan["units"][0] == pytest.approx(losses.argmin(), abs=1)
+
+
+def test_a_population_overrules_a_plan_that_is_plainly_worse():
+    survey = bfx.BagTable(population(300, 0), population=True, **OWN_MEAN)
+    study = Study(survey, bfx.Linear(), bfx.Budget(total=6), Setup(folds=1))
+    plans = np.array([(first, 6.0 - first) for first in range(7)])
+    losses = np.array([score.loss for score in study.learner.evidence(plans)])
+    found = checked(Case(study.learner, study.market), plans[0])
+    assert losses[int(found[0])] <= 1.02 * losses.min() < losses[0]

@@ -6,6 +6,7 @@ from functools import partial
 from budgetfx.allocation.allocator import Allocation, Budget, Case, allocations, in_stacks
 from budgetfx.allocation.gradient import linear, measured, network
 from budgetfx.core.arrays import Array
+from budgetfx.learners.bag_means import MeansLearner
 from budgetfx.learners.stratified_mean import StratifiedMean
 
 
@@ -20,7 +21,10 @@ def _plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
 
         return [least_largest(learner.variances, learner.members, case.market) for case in cases]
     if learner.linear is learner:
-        return [linear.best_plan(*case, linear.simple_plans(*case)) for case in cases]
+        plans = [linear.best_plan(*case, linear.simple_plans(*case)) for case in cases]
+        if isinstance(learner, MeansLearner) and learner.drawing.population:
+            return list(map(measured.checked, cases, plans))
+        return plans
     return (network if learner.problem.measurement.divisible else measured).best_plans(
         cases, budget
     )

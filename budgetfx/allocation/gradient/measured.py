@@ -19,6 +19,7 @@ from budgetfx.core.score import Score
 CAUTION = 1.5
 NEARBY = 4  # starts made from the learned units
 PAIRS, ROUNDS = 30, 20  # of the search, in which every plan costs a pass over the bags
+CHECKED_ROUNDS = 2  # from a plan that is already the best by a closed form
 REFITTED = 5  # best plans of the search, where data are generated
 
 
@@ -57,6 +58,20 @@ def best_plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
     # Generated bags are plentiful enough to tell each plan's own fit from its neighbours'.
     losses = iter(learner.validate(np.vstack(found)))
     return [plans[np.argmin([next(losses).loss for _ in plans])] for plans in found]
+
+
+def checked(case: Case, units: Array) -> Array:
+    """Real bags are not Gaussian, so let their own losses overrule a closed form's near tie."""
+    evidence = case.learner.evidence
+
+    def guide(plans: Array) -> Array:
+        return np.array([score.loss for score in evidence(plans)])
+
+    found = exchange.descend(case.market, units, guide, pairs=PAIRS, rounds=CHECKED_ROUNDS)[0]
+    planned, measured = evidence(np.vstack([units, found[0]]))
+    gain = planned - measured
+    # At one standard error, a few bags with heavy tails chose worse plans as often as better.
+    return found[0] if gain.loss > 2 * gain.se else units
 
 
 def _leaning(market: Market, units: Array, lean: float) -> Array:
