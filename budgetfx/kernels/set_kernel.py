@@ -25,18 +25,20 @@ def set_kernel(
     kernel: str | Callable[[Any, Any], float] = "gaussian",
     widths: Sequence[float] = (1.0,),
     device: str = "cpu",
+    double: bool = False,
 ) -> Array:
     """Return widths x left bags x right bags; without `right`, `left` against itself.
 
     The Gaussian kernel is exp(-|a - b|^2 / (2 width^2)); `catalog` gives the others. A function
-    of two items ignores the widths, and gives one matrix.
+    of two items ignores the widths, and gives one matrix. Unless `double`, pairs are computed in
+    float32 where that is good to about 1e-7.
     """
     if callable(kernel):
         return _by_function(left, right, kernel)[None]
     other = left if right is None else right
     rows = _Layout(left, device)
     columns = rows if right is None else _Layout(right, device)
-    row_points, column_points = _lift(rows, columns, kernel, min(widths))
+    row_points, column_points = _lift(rows, columns, kernel, min(widths), double)
     sums = torch.zeros(len(widths), len(left), len(other), dtype=torch.float64, device=device)
     tile_size = TILE.get(sums.device.type, TILE["cuda"])
     scratch = row_points.new_empty(2, tile_size)
@@ -90,7 +92,9 @@ class _Layout:
         self.sizes = torch.tensor(bags.sizes, device=device)
 
 
-def _lift(rows: _Layout, columns: _Layout, kernel: str, narrowest: float) -> tuple[Tensor, Tensor]:
+def _lift(
+    rows: _Layout, columns: _Layout, kernel: str, narrowest: float, double: bool
+) -> tuple[Tensor, Tensor]:
     """Return points whose inner products are |a - b|^2, or <a, b> for a polynomial kernel."""
     if kernel in POLYNOMIAL:
         return rows.points, columns.points
@@ -104,7 +108,9 @@ def _lift(rows: _Layout, columns: _Layout, kernel: str, narrowest: float) -> tup
         per_bag = torch.bincount(layout.owners, norms[:, 0]) / layout.sizes**1.5
         rounding = max(rounding, float(per_bag.max()) / narrowest**2)
     # In float32 a pair is off by about 1e-7 |a|^2 / width^2, and a bag averages that down.
-    dtype = torch.float32 if RADIAL[kernel].smooth and rounding < 80 else torch.float64
+    dtype = (
+        torch.float32 if RADIAL[kernel].smooth and rounding < 80 and not double else torch.float64
+    )
     (a, a_norms, a_ones), (b, b_norms, b_ones) = lifted
     left, right = torch.cat([-2 * a, a_norms, a_ones], 1), torch.cat([b, b_ones, b_norms], 1)
     if kernel == "gaussian":

@@ -130,6 +130,7 @@ class Embedding:
         if exact_work(bags.take(bags.sizes.argmax(0, keepdims=True)), self.kernel) > MAX_EXACT_WORK:
             raise _too_large(bags, self.kernel)
         options: dict[str, Any] = {"kernel": self.kernel, "widths": [width], "device": self.device}
+        options["double"] = True  # a fit to nearly exact labels has weights that magnify rounding
         products = set_kernel(bags, reference, **options)[0]
         return _finite(products), _finite(self_products(bags, **options)[0])
 

@@ -152,16 +152,18 @@ def tune(
     grams = Ladder(embedding, inputs.take(searched), widths)
     candidates = search(grams, targets[searched], model)
     best, width = candidates[0], widths[candidates[0].index]
-    if len(inputs) > SEARCH_ROWS:
-        if isinstance(model, FourierFeatures):
-            # A second stage is only approximate, so a close linear runner-up may yet beat it.
-            outers = [best.outer] + [
-                each.outer
-                for each in candidates[1:]
-                if each.outer.kernel == "linear" and each.fit.error < best.fit.error + 0.25
-            ]
-            maps = [FeatureMap.of_fourier(embedding, width, one, model, rng) for one in outers]
-            return _stream(maps, inputs, targets, np.sort(order[:PENALTY_ROWS]), model.penalty)
+    fourier = isinstance(model, FourierFeatures)
+    if len(inputs) > SEARCH_ROWS and isinstance(model, FourierFeatures):
+        # A second stage is only approximate, so a close linear runner-up may yet beat it.
+        outers = [best.outer] + [
+            each.outer
+            for each in candidates[1:]
+            if each.outer.kernel == "linear" and each.fit.error < best.fit.error + 0.25
+        ]
+        maps = [FeatureMap.of_fourier(embedding, width, one, model, rng) for one in outers]
+        return _stream(maps, inputs, targets, np.sort(order[:PENALTY_ROWS]), model.penalty)
+    # The ladder's later features round unlike those of new bags, and a close fit learns rounding.
+    if len(inputs) > SEARCH_ROWS or (fourier and best.index):
         grams = Ladder(embedding, inputs, [width])
         fixed = replace(model, outer=best.outer.kernel, outer_width=best.outer.width)
         best = search(grams, targets, fixed)[0]

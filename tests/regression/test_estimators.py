@@ -140,3 +140,15 @@ def test_bag_features_name_their_columns():
         list(frame) == list(plain.get_feature_names_out()) == [f"bagfeatures{k}" for k in range(8)]
     )
     np.testing.assert_array_equal(frame, plain.transform(bags))
+
+
+@pytest.mark.parametrize("model", ["set_kernel", "fourier"])
+def test_intervals_hold_where_labels_are_exact_and_items_are_skewed_counts(model):
+    rng = np.random.default_rng(0)
+    bags = [rng.exponential(15, (size, 1)).round().clip(0, 100) for size in rng.integers(1, 9, 700)]
+    means = np.array([bag.mean() for bag in bags])
+    fitted = BagRegressor(model=model).fit(bags[:500], means[:500])
+    predicted, std = fitted.predict(bags[500:], return_std=True)
+    errors = np.abs(predicted - means[500:])
+    assert (errors < 1.645 * std).mean() > 0.85
+    assert np.median(errors) < 0.01
