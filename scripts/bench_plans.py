@@ -152,7 +152,7 @@ def linear_plan() -> Iterator[Row]:
         gram, cross, baseline = world.covariance, world.covariance @ weights, 1.1
         contexts = sensors(1_000, cost=world.cost, variance=world.variance)
         noise, market = (
-            GaussianNoise.of(contexts, np.ones(1_000)),
+            GaussianNoise(np.arange(1_000), world.variance, np.zeros(1_000), np.zeros(1_000, bool)),
             Market.of(contexts, total, whole=False),
         )
         linear = LinearObjective(SecondMoments(cross[:, None], baseline, gram=gram), noise)
