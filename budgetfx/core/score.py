@@ -34,6 +34,11 @@ class Score:
         """The paired difference."""
         return Score(self.sums - other.sums, self.rows)
 
+    def beats(self, other: "Score") -> bool:
+        """Beyond noise: by over two paired standard errors."""
+        gain = other - self
+        return gain.loss > 2 * gain.se
+
     @classmethod
     def over_blocks(cls, *scores: "Score") -> "Score":
         """One score in which every block of each counts the same."""

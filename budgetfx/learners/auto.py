@@ -59,8 +59,7 @@ def _means_suffice(problem: BagProblem, setup: Setup) -> bool:
     )
     # The means were judged on bags that they had been fitted to.
     spare = 1 - means.bags.means[0].size / len(means.bags.sizes)
-    gain = own - replace(kernel, sums=kernel.sums * spare)
-    return spare > 0 and gain.loss <= 2 * gain.se
+    return spare > 0 and not replace(kernel, sums=kernel.sums * spare).beats(own)
 
 
 def as_model(model: Any) -> Model:

@@ -1,6 +1,7 @@
 """Plans without a closed form, as on bags: a search that is judged on what is really drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,13 +31,7 @@ def best_plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
         from budgetfx.allocation.solvers.joint import learn_units
 
         learned = list(learn_units(cases, even, even[:, 0], budget.steps))
-    known: dict[bytes, Score] = {}
-
-    def scores(plans: Array) -> list[Score]:
-        for units in plans:
-            if units.tobytes() not in known:
-                known[units.tobytes()] = learner.evidence(units[None])[0]
-        return [known[units.tobytes()] for units in plans]
+    scores = _scorer(learner)
 
     def search(market: Market, units: Array) -> Array:
         even, halfway = (_leaning(market, units, lean) for lean in (1e-3, 1))
@@ -62,16 +57,28 @@ def best_plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
 
 def checked(case: Case, units: Array) -> Array:
     """Real bags are not Gaussian, so let their own losses overrule a closed form's near tie."""
-    evidence = case.learner.evidence
+    scores = _scorer(case.learner)
 
     def guide(plans: Array) -> Array:
-        return np.array([score.loss for score in evidence(plans)])
+        return np.array([score.loss for score in scores(plans)])
 
     found = exchange.descend(case.market, units, guide, pairs=PAIRS, rounds=CHECKED_ROUNDS)[0]
-    planned, measured = evidence(np.vstack([units, found[0]]))
-    gain = planned - measured
+    planned, measured = scores(np.vstack([units, found[0]]))
     # At one standard error, a few bags with heavy tails chose worse plans as often as better.
-    return found[0] if gain.loss > 2 * gain.se else units
+    return found[0] if measured.beats(planned) else units
+
+
+def _scorer(learner: Any) -> Callable[[Array], list[Score]]:
+    """A search meets the same plans again, and each costs a pass over the bags."""
+    known: dict[bytes, Score] = {}
+
+    def scores(plans: Array) -> list[Score]:
+        for units in plans:
+            if units.tobytes() not in known:
+                known[units.tobytes()] = learner.evidence(units[None])[0]
+        return [known[units.tobytes()] for units in plans]
+
+    return scores
 
 
 def _leaning(market: Market, units: Array, lean: float) -> Array:
