@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import budgetfx as bfx
+from budgetfx.core.saved import NORMAL_90
 from scripts.common import public_file, run_named, show
 
 PRICES = {"E": 1, "M": 2, "H": 3}
@@ -110,5 +111,22 @@ def state() -> None:
     )
 
 
+def one_item() -> None:
+    """Enrolment is heavy-tailed, and a district of one school is known exactly from it."""
+    districts = [own.to_numpy() for _, own in schools().dropna().groupby("dnum")["enroll"]]
+    means, large = (
+        np.array([own.mean() for own in districts]),
+        np.array(list(map(len, districts))) >= 5,
+    )
+    rows = []
+    for rng in map(np.random.default_rng, range(5)):
+        train, test = np.split(rng.permutation(len(means)), [500])
+        model = bfx.BagRegressor().fit([districts[i] for i in train], means[train])
+        mean, std = model.predict([rng.choice(districts[i], 1) for i in test], return_std=True)
+        inside = np.abs(mean - means[test]) <= NORMAL_90 * std
+        rows.append({"all": inside.mean(), "of five schools or more": inside[large[test]].mean()})
+    show("Coverage of a district's mean enrolment, from one school", pd.DataFrame(rows).mean())
+
+
 if __name__ == "__main__":
-    run_named(districts, state)
+    run_named(districts, state, one_item)

@@ -8,6 +8,7 @@ import pandas as pd
 
 import budgetfx as bfx
 from budgetfx.core.problem import Dataset
+from budgetfx.core.score import Score
 from scripts.common import every_site, on_every_core, public_file, run_named, show, study_of
 from tests.simulated.worlds import LinearWorld, bag_problem, hidden_effects, spread_bags
 
@@ -166,19 +167,30 @@ def labelled_bags(name: str, seed: int) -> Dataset:
     )
 
 
-def _bag_model(name: str, model: Any, seed: int) -> dict[str, Any]:
-    study = study_of(labelled_bags(name, 100 + seed), model, 100 + seed)
-    losses = {method: one.score.loss for method, one in study.run(["gradient", "uniform"]).items()}
-    return {"label": name, "model": model.name if model else "auto", **losses}
+def _bag_models(name: str, seed: int) -> list[dict[str, Any]]:
+    """Every model tests the same bags, so its difference from `auto` is paired."""
+    runs = {
+        model.name if model else "auto": study_of(labelled_bags(name, seed), model, seed, 5).run(
+            ["gradient", "uniform"]
+        )
+        for model in (None, bfx.Linear(), bfx.Fourier(), bfx.SetNetwork())
+    }
+    rows = []
+    for model, run in runs.items():
+        ours, auto = (Score.over_blocks(one["gradient"].score) for one in (run, runs["auto"]))
+        figures = {"loss": ours.loss, "uniform": run["uniform"].score.loss}
+        paired = {"above_auto": (ours - auto).loss, "paired_se": (ours - auto).se}
+        rows.append({"label": name, "model": model, **figures, **paired})
+    return rows
 
 
 def bag_models() -> None:
     labels = ("PRACAD", "DISCLIM", "Sector", "HANNA", "spread 160", "spread 2000")
-    jobs = product(labels, (None, bfx.Linear(), bfx.Fourier(), bfx.SetNetwork()), range(10))
-    table = pd.DataFrame(on_every_core(_bag_model, jobs))
+    runs = on_every_core(_bag_models, product(labels, (100, 101)))
+    table = pd.DataFrame([row for rows in runs for row in rows])
     show(
-        "Test loss on bags, 10 splits",
-        table.groupby(["label", "model"], sort=False).agg(["mean", "sem"]),
+        "Test loss on bags, 2 seeds of 5 folds",
+        table.groupby(["label", "model"], sort=False).mean(),
     )
 
 

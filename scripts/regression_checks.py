@@ -22,7 +22,7 @@ from budgetfx.experiments.regress import regress
 from budgetfx.kernels.inputs import Samples
 from budgetfx.regression.embedding import Embedding, resolve_model
 from budgetfx.regression.estimators.bags import BagRegressor
-from budgetfx.regression.folds import Task, deal, kernel_method, standard_error
+from budgetfx.regression.folds import Task, deal, kernel_method
 from budgetfx.regression.settings import Regress, SetKernel
 from scripts.common import public_file
 from scripts.kernel_studies import peer_search, spread_bags
@@ -69,7 +69,7 @@ def peer() -> None:
             errors[:, fold.test] += (wrong > 0.5 if classes else wrong**2) / 2
         print(
             f"{name}: {'error rate' if classes else 'squared error'} {errors[0].mean():.4g}, "
-            f"peer {errors[1].mean():.4g}, paired SE {standard_error(errors[0] - errors[1]):.2g}"
+            f"peer {errors[1].mean():.4g}, paired SE {pd.Series(errors[0] - errors[1]).sem():.2g}"
         )
 
 

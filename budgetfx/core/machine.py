@@ -22,9 +22,11 @@ def one_blas_thread() -> Any:
 
 
 def pick_device(name: str) -> str:
+    require_device(name)
+    if name == "cpu":
+        return name
     import torch
 
-    require_device(name)
     if name == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     if name.startswith("cuda") and not torch.cuda.is_available():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
 from budgetfx.core.losses import Loss, Squared
+from budgetfx.core.weights import part_of, relative_in_runs
 
 AMBIENT_FIELDS = ("ambient", "ambient2", "ambient3")  # three fit any five instruments closely
 
@@ -90,6 +92,7 @@ class Rows:
     places: Array | None = None  # which of the rows these are
     all_steps: Array | None = None  # whole time steps, by which earlier rows are found
     unlabelled: Array | None = None  # rows of no split, which any may remember
+    all_weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.all_blocks if self.places is None else self.places)
@@ -112,6 +115,10 @@ class Rows:
     @property
     def blocks(self) -> Array:
         return self._own(self.all_blocks)
+
+    @property
+    def weights(self) -> Array | None:
+        return None if self.all_weights is None else self._own(self.all_weights)
 
     @property
     def steps(self) -> Array:
@@ -141,25 +148,48 @@ class Bags:
     targets: Array  # bags x outputs; classes are one-hot; no columns if unlabelled
     ids: Array  # bags, as text
     groups: Array | None = None  # equal numbers mark bags that count once in a standard error
-    members: Array | None = (
-        None  # bags x contexts, in the population that the items were drawn from
-    )
+    members: Array | None = None  # bags x contexts, in the population that was drawn from
+    weights: Array | None = None  # of each item, within its bag
+    importance: Array | None = None  # the weight of each bag
+
+    @cached_property
+    def shares(self) -> Array:
+        """The items' weights, with a mean of 1 in each context of a bag."""
+        if self.weights is None:
+            return np.ones(len(self.items))
+        return relative_in_runs(self.weights, self.sizes.ravel())
+
+    @cached_property
+    def effective(self) -> Array:
+        """Bags x contexts: how many unweighted items would give as sure a mean."""
+        if self.weights is None:
+            return self.sizes
+        cells = np.arange(self.sizes.size).repeat(self.sizes.ravel())
+        squares = np.bincount(cells, self.shares**2, self.sizes.size).reshape(self.sizes.shape)
+        return self.sizes**2 / np.maximum(squares, 1)
 
     def between(self, start: int, stop: int) -> "Bags":
         """Return a run of the bags, without copying their items."""
         first, run = self.sizes[:start].sum(), slice(start, stop)
-        items = self.items[first : first + self.sizes[run].sum()]
-        groups = None if self.groups is None else self.groups[run]
-        return Bags(items, self.sizes[run], self.targets[run], self.ids[run], groups)
+        return self._part(run, slice(first, first + self.sizes[run].sum()))
 
     def take(self, bags: Array) -> "Bags":
         """Return the bags at the given positions, in that order."""
         totals = self.sizes.sum(axis=1)
         starts, lengths = (np.cumsum(totals) - totals)[bags], totals[bags]
         shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        items = self.items[shifts + np.arange(lengths.sum())]
-        groups = None if self.groups is None else self.groups[bags]
-        return Bags(items, self.sizes[bags], self.targets[bags], self.ids[bags], groups)
+        return self._part(bags, shifts + np.arange(lengths.sum()))
+
+    def _part(self, bags: Array | slice, items: Array | slice) -> "Bags":
+        return Bags(
+            self.items[items],
+            self.sizes[bags],
+            self.targets[bags],
+            self.ids[bags],
+            part_of(self.groups, bags),
+            weights=part_of(self.weights, items),
+            importance=part_of(self.importance, bags),
+        )
 
 
 class Draws(Protocol):

@@ -6,6 +6,7 @@ import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.losses import Loss
+from budgetfx.core.weights import relative
 
 
 @dataclass(frozen=True)
@@ -14,14 +15,17 @@ class Scaling:
     scale: Array
 
     @classmethod
-    def of_columns(cls, values: Array) -> "Scaling":
+    def of_columns(cls, values: Array, weights: Array | None = None) -> "Scaling":
         """Unit variance for each column, over the rows where it was observed."""
-        holes = np.isnan(values)
-        count = np.maximum(len(values) - holes.sum(axis=0), 1)
-        centre = values.sum(axis=0, where=~holes, dtype=float) / count
-        deviations = values - centre
+        holes, weights = np.isnan(values), relative(weights, len(values))
+        deviations = np.where(holes, np.float64(0), values)
+        count = np.maximum(np.einsum("r,rc->c", weights, ~holes), 1e-300)
+        centre = weights @ deviations / count
+        deviations -= centre
         deviations[holes] = 0
-        return cls(centre, _nonzero(np.einsum("rc,rc->c", deviations, deviations) / count, centre))
+        return cls(
+            centre, _nonzero(weights @ np.square(deviations, out=deviations) / count, centre)
+        )
 
     @classmethod
     def of_items(cls, items: Array) -> "Scaling":
@@ -30,9 +34,9 @@ class Scaling:
         return cls(plain.centre, np.maximum(plain.scale, np.ptp(items, axis=0) / 8))
 
     @classmethod
-    def of_targets(cls, targets: Array, loss: Loss) -> "Scaling":
+    def of_targets(cls, targets: Array, loss: Loss, weights: Array | None = None) -> "Scaling":
         """One scale for all targets, which keeps the loss proportional to the user's."""
-        own = cls.of_columns(targets)
+        own = cls.of_columns(targets, weights)
         variance = np.ones(1) if loss.classes else np.nanmean(np.square(targets - own.centre))[None]
         return cls(own.centre, _nonzero(variance, own.centre[:1]))
 

@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import SettingError
 from budgetfx.core.losses import Loss
+from budgetfx.core.weights import evened
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,8 @@ class Score:
 
     @classmethod
     def over_blocks(cls, *scores: "Score") -> "Score":
-        """One score in which every block of each counts the same."""
-        means = np.concatenate([score.sums / score.rows for score in scores])
-        return cls(means, np.ones(len(means)))
+        """One score in which the blocks of each count as much as those of the others."""
+        return cls.joined([cls(s.sums / s.rows.mean(), s.rows / s.rows.mean()) for s in scores])
 
     @classmethod
     def mean(cls, scores: Sequence["Score"]) -> "Score":
@@ -69,7 +69,11 @@ class Score:
 def _rates(scores: Sequence[Score]) -> list[float | None]:
     weights = [score.rows.sum() for score in scores]
     each = zip(*((score.accuracy, score.short) for score in scores), strict=True)
-    return [None if own[0] is None else float(np.average(own, weights=weights)) for own in each]
+    # Folds may choose different models, and to one that fills any quota no bag is short.
+    return [
+        None if set(own) == {None} else float(np.average([r or 0 for r in own], weights=weights))
+        for own in each
+    ]
 
 
 class Simulated(NamedTuple):
@@ -80,10 +84,17 @@ class Simulated(NamedTuple):
     doubt: Array  # the variance that holes add to each output
     targets: Array
     blocks: Array
+    weights: Array | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["Simulated"]) -> "Simulated":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        fields = zip(*parts, strict=True)
+        return cls(*(np.concatenate(field) for field in fields if field[0] is not None))
+
+    def evened(self) -> "Simulated":
+        """The same with no weights: heavy draws come more often."""
+        places = evened(self.weights, len(self.rows))
+        return Simulated(*(field[places] for field in self[:-1]))
 
     def of_target(self, target: int) -> "Simulated":
         return self._replace(outputs=self.outputs[:, [target]], targets=self.targets[:, [target]])
@@ -101,10 +112,11 @@ class Simulated(NamedTuple):
     def score(self, loss: Loss) -> Score:
         """Rows count once, however often they were drawn."""
         blocks = np.unique(self.blocks, return_inverse=True)[1]
-        weight = len(np.unique(self.rows)) / len(self.rows)
+        weights = np.ones(len(blocks)) if self.weights is None else self.weights
+        weights = weights * len(np.unique(self.rows)) / len(self.rows)
         right = self.outputs.argmax(axis=1) == self.targets.argmax(axis=1)
-        sums, rows = np.bincount(blocks, self.losses(loss)), np.bincount(blocks)
-        return Score(weight * sums, weight * rows, float(right.mean()) if loss.classes else None)
+        sums, rows = np.bincount(blocks, weights * self.losses(loss)), np.bincount(blocks, weights)
+        return Score(sums, rows, float(weights @ right / rows.sum()) if loss.classes else None)
 
 
 def unless_beaten(scores: Sequence[Score]) -> int:

@@ -51,7 +51,7 @@ def bag_problem(
         bags = replace(data.bags, groups=None if groups is None else groups[order])
         ends = np.cumsum([0, *map(len, sets)])
         train, validation, *test = (bags.between(*pair) for pair in pairwise(ends))
-        depths = () if population else pilot_depths(train.sizes)
+        depths = () if population else pilot_depths(train.effective)
         counts = {"bags": len(data.bags.ids), "items": len(data.bags.items)}
         return Problem(
             measurement=SampledItems(data.contexts, item_shape, population, depths),

@@ -24,6 +24,7 @@ from budgetfx.prepare.bag_reader import BagReader
 from budgetfx.prepare.context_sheet import bag_contexts
 from budgetfx.prepare.splits import group_numbers
 from budgetfx.prepare.targets import Targets
+from budgetfx.prepare.weights import members_of, weighted_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +70,9 @@ class BagTable(FileDataset):
         domains, strata = (
             names.find_all(getattr(self, key), f"dataset.{key}") for key in ("domain", "context")
         )
-        return population_problem(
-            self, opened, BagReader(format=self._format(), bag=domains, context=strata)
-        )
+        weight = self.weight and names.find(self.weight, "dataset.weight")
+        reader = BagReader(format=self._format(), bag=domains, context=strata, weight=weight)
+        return population_problem(self, opened, reader)
 
     def fingerprint(self) -> str:
         return fingerprint(self._source(), self.labels, self.contexts)
@@ -88,6 +89,12 @@ class BagTable(FileDataset):
         names = Names(frame.columns)
         bag_columns = names.find_all(self.bag, "dataset.bag")
         context_columns = names.find_all(self.context, "dataset.context")
+        weight = self.weight and names.find(self.weight, "dataset.weight")
+        frame, weights = weighted_rows(frame, weight, notes), None
+        if weight and self.population:
+            frame = members_of(frame, weight).reset_index(drop=True)
+        elif weight:
+            weights = frame[weight].to_numpy()
         reader = BagReader(format=self._format(), bag=bag_columns, context=context_columns)
         bags, ids, strata, found = placed = reader.placed(frame)
         if unplaced := int(((bags < 0) | (strata < 0)).sum()):
@@ -98,7 +105,7 @@ class BagTable(FileDataset):
         if not ((bags >= 0) & (strata >= 0)).any():
             raise DataError("No row has both a bag and a context.")
 
-        targets, label_columns = self._targets(frame, bag_columns, bags, ids, notes)
+        targets, label_columns = self._targets(frame, bag_columns, bags, ids, weights, notes)
         held = np.bincount(bags[(bags >= 0) & (strata >= 0)], minlength=len(ids)) > 0
         for lacking, what in ((~targets.known, "a label"), (targets.known & ~held, "items")):
             if lacking.any():
@@ -117,7 +124,7 @@ class BagTable(FileDataset):
             if own.nunique().max() > 1:
                 raise DataError(f"dataset.group varies within bag {ids[own.nunique().idxmax()]!r}.")
             groups = own.first().to_numpy()
-        barred = {*group_columns, *bag_columns, *context_columns, *label_columns}
+        barred = {*listed(weight), *group_columns, *bag_columns, *context_columns, *label_columns}
         frame = frame[self._feature_columns(frame, barred, bags, notes)]
         codes, on_zeros = self._find_codes(dict(frame.items()))
         reader = replace(reader, codes=codes).settled_by(opened)
@@ -126,6 +133,13 @@ class BagTable(FileDataset):
 
         labels = replace(targets, values=targets.values[order])
         numbered = Bags(rows, sizes, labels.values, np.array(ids))  # its items are rows of the file
+        if weights is not None and items.varies_within(weights, bags >= 0, bags).any():
+            numbered = replace(numbered, weights=weights[rows])
+            reader = replace(reader, weight=weight)
+        elif weights is not None:
+            totals = sizes.sum(axis=1)
+            numbered = replace(numbered, importance=weights[rows[np.cumsum(totals) - totals]])
+            notes.append(f"{weight!r} is the same throughout each bag, so it weights the bags.")
 
         def encode(fitted: Array | None, order: Array) -> LabelledBags:
             own = rows if fitted is None else rows[np.isin(bags[rows], fitted)]
@@ -149,7 +163,13 @@ class BagTable(FileDataset):
         return encode, labels, groups
 
     def _targets(
-        self, frame: pd.DataFrame, keys: list[str], bags: Array, ids: list[str], notes: list[str]
+        self,
+        frame: pd.DataFrame,
+        keys: list[str],
+        bags: Array,
+        ids: list[str],
+        weights: Array | None,
+        notes: list[str],
     ) -> tuple[Targets, list[str]]:
         """Return a row for each id, and the columns of `frame` that hold labels."""
         source, wanted, where = frame, listed(self.target), "dataset.target"
@@ -158,6 +178,7 @@ class BagTable(FileDataset):
             hints = replace(self._hints(keys + wanted, text=keys), header=None, sheet=None)
             source, more, _ = open_table(self.labels, hints)
             notes += more
+            weights = None  # they belong to the items' rows
             keys = Names(source.columns).find_all(keys, where)
             places, labelled = items.row_keys(source, keys, merge_spellings=False)
             known = {name: place for place, name in enumerate(ids)}
@@ -181,7 +202,7 @@ class BagTable(FileDataset):
         }
         columns, more = self._find_codes(once)[0].clear(columns)
         notes += more
-        targets = bag_targets(columns, bags, ids, self.task, self.aggregate is not None)
+        targets = bag_targets(columns, bags, ids, self.task, self.aggregate is not None, weights)
         return targets, list(filter(None, map(Names(frame.columns).get, columns)))
 
     def _feature_columns(

@@ -68,6 +68,7 @@ class FileDataset(FileSettings):
     task: str = "auto"  # regression, or classification for classes coded as numbers
     contexts: Any = None  # contexts.csv: costs, noise and bounds
     group: str | None = None  # a column of runs, batches or patients, which a split keeps whole
+    weight: str | None = None  # a column of survey weights
     ignore: ColumnNames = None  # columns that are not inputs
     keep: ColumnNames = None  # inputs that look like ids, dates or constants
 

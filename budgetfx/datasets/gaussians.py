@@ -1,6 +1,6 @@
 """A table whose inputs are Gaussian beliefs: a pair of columns NAME_mean, NAME_var for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from budgetfx.kernels.belief_table import belief_columns, paired
 from budgetfx.kernels.inputs import Beliefs
 from budgetfx.prepare.belief_reader import BeliefReader
 from budgetfx.prepare.targets import encode_targets
+from budgetfx.prepare.weights import weighted_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +51,10 @@ class Gaussians(FileDataset):
             raise SettingError(f"Give dataset.target, one of {quoted(frame)}.")
         names, where = Names(frame.columns), describe(self.path)
         wanted = names.find_all(self.target, "dataset.target")
-        barred = wanted + names.find_all(self.ignore, "dataset.ignore")
+        weight = self.weight and names.find(self.weight, "dataset.weight")
+        barred = wanted + listed(weight) + names.find_all(self.ignore, "dataset.ignore")
+        frame = weighted_rows(frame, weight, notes)
+        importance = frame[weight].to_numpy() if weight else None
         columns = belief_columns(frame.columns, barred)
         if unused := [name for name in frame if name not in columns + barred]:
             notes.append(f"Left out, as not inputs with a mean and a variance: {quoted(unused)}.")
@@ -65,9 +69,9 @@ class Gaussians(FileDataset):
         if lost := len(frame) - len(rows):
             notes.append(f"Left out for lack of a value: {counted(lost, 'row')}.")
         return LabelledBeliefs(
-            beliefs=beliefs.take(rows),
+            beliefs=replace(beliefs, importance=importance).take(rows),
             targets=targets.values[rows],
-            rows=rows + 1,
+            rows=frame.index.to_numpy()[rows] + 1,
             outputs=targets.outputs,
             loss=targets.loss,
             notes=(*notes, *on_zeros, *targets.notes),

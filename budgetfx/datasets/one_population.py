@@ -9,11 +9,12 @@ from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import Names, counted, quoted
 from budgetfx.core.problem import Bags, Problem
 from budgetfx.files.tables import Opened
-from budgetfx.measurement.stratified import StratifiedSample
+from budgetfx.measurement.stratified import StratifiedSample, stratum_sizes
 from budgetfx.prepare.bag_reader import BagReader
 from budgetfx.prepare.context_sheet import bag_contexts
 from budgetfx.prepare.items import Feature
 from budgetfx.prepare.reader import as_numbers
+from budgetfx.prepare.weights import weighted_rows
 
 
 def population_problem(settings: Any, opened: Opened, reader: BagReader) -> Problem[Bags]:
@@ -24,6 +25,7 @@ def population_problem(settings: Any, opened: Opened, reader: BagReader) -> Prob
             "Give dataset.bag, the column that names bags; or for the mean of one population, "
             f"dataset.target and dataset.context. The columns are {quoted(frame)}."
         )
+    frame = weighted_rows(frame, reader.weight, notes)
     numbers = as_numbers(frame[targets], "dataset.target", listable=True)
     codes, on_zeros = settings._find_codes(dict(numbers.items()))
     reader = replace(
@@ -50,8 +52,9 @@ def population_problem(settings: Any, opened: Opened, reader: BagReader) -> Prob
         sizes[held],
         np.empty((held.sum(), 0)),
         np.array(placed.ids)[held],
+        weights=frame[reader.weight].to_numpy()[rows] if reader.weight else None,
     )
-    most = members if settings.population else np.full(len(members), np.inf)
+    most = np.round(stratum_sizes(domains)) if settings.population else members + np.inf
     contexts = tuple(
         replace(c, free=False, min=min(max(c.min, 1), n), max=min(c.max, n))
         for c, n in zip(contexts, most.tolist(), strict=True)
@@ -63,8 +66,9 @@ def population_problem(settings: Any, opened: Opened, reader: BagReader) -> Prob
     )
     if not settings.population:
         notes.append(
-            "The rows are taken as a pilot with the strata in their true proportions. "
-            "If they are the whole population, give dataset.population=true."
+            f"The {'weighted ' * bool(reader.weight)}rows are taken as a pilot with the strata in "
+            "their true proportions. If they add up to the whole population, give "
+            "dataset.population=true."
         )
     return Problem(
         measurement=StratifiedSample(

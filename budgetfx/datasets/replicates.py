@@ -35,6 +35,7 @@ class Replicates(FileDataset):
             names.find_all(self.keep, "dataset.keep"),
             names.find_all(self.group, "dataset.group"),
         )
+        groups += names.find_all(self.weight, "dataset.weight")
         barred = {*targets, *known, *groups, *names.find_all(self.ignore, "dataset.ignore")}
         columns, more = screen_sensors(frame, [name for name in frame if name not in barred])
         judges, sheet = self._judges(columns, [name for name in frame if name not in barred])
@@ -56,6 +57,7 @@ class Replicates(FileDataset):
             target=targets,
             task=self.task,
             group=self.group,
+            weight=self.weight,
             contexts=sheet,
             missing=self.missing,
             not_missing=self.not_missing,

@@ -15,6 +15,7 @@ from budgetfx.prepare import long_logs
 from budgetfx.prepare.screening import named_as_time, screen_sensors
 from budgetfx.prepare.table_reader import TableReader
 from budgetfx.prepare.times import in_time_order, read_times
+from budgetfx.prepare.weights import weighted_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,10 @@ class Table(FileDataset, TableSettings):
         codes, on_zeros = self._find_codes({name: log.frame[name] for name in inputs + measured})
         log.reader, log.notes = replace(log.reader, codes=codes), log.notes + notes + on_zeros
         log.frame = log.reader.cleaned(
-            log.frame[list(dict.fromkeys(inputs + targets + listed(log.group)))], log.notes
+            log.frame[
+                list(dict.fromkeys(inputs + targets + listed(log.group) + listed(log.weight)))
+            ],
+            log.notes,
         )
         if self.contexts is None and (codes.stated or codes.found):
             log.entries, notes = choose_inputs(log, targets, self, keep)  # codes alone may vary
@@ -69,15 +73,25 @@ class Table(FileDataset, TableSettings):
         return fingerprint(self._source(), self.contexts, self.instruments)
 
     def _read(self) -> Log:
-        settings = (self.target, self.time, self.site, self.value, self.ignore, self.group)
+        settings = (
+            self.target,
+            self.time,
+            self.site,
+            self.value,
+            self.ignore,
+            self.group,
+            self.weight,
+        )
         expect = [name for setting in settings for name in listed(setting)]
         reader = TableReader(format=self._format(), interval=self.interval)
         opened = reader.open(
             self._source(), self._hints(expect, text=listed(self.site) + listed(self.group))
         )
         (frame, notes, _), reader = opened, reader.settled_by(opened)
+        weight = self.weight and Names(frame.columns).find(self.weight, "dataset.weight")
+        frame = weighted_rows(frame, weight, notes)
         if long_logs.FILE_SITE in frame or self.site is not None:
-            return self._widened(reader, frame, notes)
+            return self._widened(reader, frame, notes, weight)
         if self.value is not None:
             raise SettingError("dataset.value is for long logs, which need dataset.site too.")
         names = Names(frame.columns)
@@ -89,9 +103,19 @@ class Table(FileDataset, TableSettings):
         else:
             frame, times, more = in_time_order(frame)
             notes += more
-        return Log(frame=frame, notes=notes, ignore=ignore, reader=reader, times=times, group=group)
+        return Log(
+            frame=frame,
+            notes=notes,
+            ignore=ignore,
+            reader=reader,
+            times=times,
+            group=group,
+            weight=weight,
+        )
 
-    def _widened(self, reader: TableReader, frame: pd.DataFrame, notes: list[str]) -> Log:
+    def _widened(
+        self, reader: TableReader, frame: pd.DataFrame, notes: list[str], weight: str | None
+    ) -> Log:
         names = Names(frame.columns)
         site = names.find(self.site or long_logs.FILE_SITE, "dataset.site")
         time = self._time_columns(frame)
@@ -103,6 +127,7 @@ class Table(FileDataset, TableSettings):
                 long_logs.FILE_SITE,
                 *time,
                 *ignored,
+                weight,
                 self.group and names.get(self.group),
             }
             barred.update(long_logs.coordinate_columns(frame))
@@ -112,11 +137,12 @@ class Table(FileDataset, TableSettings):
             raise DataError("The log has no column of readings. Name it with dataset.value.")
         reader = replace(reader, time=time, site=site, values=values)
         wide, sites = reader.arranged(frame, "dataset.time")
-        if group := self.group and names.find(self.group, "dataset.group"):
-            by_time = frame[group].groupby(read_times(frame, time, self.interval))
+        group = self.group and names.find(self.group, "dataset.group")
+        for column in filter(None, (group, weight)):
+            by_time = frame[column].groupby(read_times(frame, time, self.interval))
             if by_time.nunique().max() > 1:
-                raise DataError(f"In a long log, the rows of one time must share their {group!r}.")
-            wide[group] = by_time.first()
+                raise DataError(f"In a long log, the rows of one time must share their {column!r}.")
+            wide[column] = by_time.first()
         ignored_names = Names({*wide, *sites.values(), *frame}, "column or site")
         ignore = set(ignored_names.find_all(self.ignore, "dataset.ignore"))
         notes.append(
@@ -126,6 +152,7 @@ class Table(FileDataset, TableSettings):
         return Log(
             frame=wide,
             group=group,
+            weight=weight,
             sites=sites,
             positions=long_logs.site_positions(frame, site),
             ignore=[column for column, owner in sites.items() if {column, owner} & ignore],

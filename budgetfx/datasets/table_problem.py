@@ -15,6 +15,7 @@ from budgetfx.core.limits import require_table
 from budgetfx.core.names import Names, counted, quoted
 from budgetfx.core.problem import Problem, Rows, TableProblem
 from budgetfx.core.scaling import Scaling
+from budgetfx.core.weights import part_of
 from budgetfx.files.cells import require_numbers
 from budgetfx.files.tables import fingerprint
 from budgetfx.measurement.gaussian import GaussianSensors
@@ -43,6 +44,7 @@ class Log:
     entries: list[Entry] | None = None  # the inputs, where they are chosen already
     times: pd.Series | None = None  # of each row, if they are not the frame's index
     group: str | None = None  # the column whose rows stay together
+    weight: str | None = None
     notes: list[str] = field(default_factory=list)
     reader: TableReader = field(default_factory=TableReader)
 
@@ -84,7 +86,11 @@ def choose_inputs(
     log: Log, targets: Sequence[str], settings: TableSettings, keep: Sequence[str] = ()
 ) -> tuple[list[Entry], list[str]]:
     """Return the columns that the sheet lists, or else those that look like sensors, and notes."""
-    barred, entries, notes = {*targets, *log.ignore, log.group}, list[Entry](), list[str]()
+    barred, entries, notes = (
+        {*targets, *log.ignore, log.group, log.weight},
+        list[Entry](),
+        list[str](),
+    )
     if settings.contexts is not None:
         entries, notes = read_sheet(settings.contexts, Names(log.frame.columns))
         if both := [entry.column for entry in entries if entry.column in barred]:
@@ -152,7 +158,8 @@ def table_problem(
         usable, np.setdiff1d(range(len(frame) * bool(settings.memory)), usable)
     ).astype(int)
     table = Rows(_matrix(frame, columns, kept), encoded.values[kept], np.zeros(len(kept), int))
-    reader = log.reader
+    weights = None if log.weight is None else frame[log.weight].to_numpy()[kept]
+    table, reader = replace(table, all_weights=weights), log.reader
     if settings.memory:
         _require_persistence(entries, noise)
         require_table(
@@ -187,7 +194,10 @@ def table_problem(
             # A target that only the test rows have cannot be learned, and so is not scored.
             test = replace(test, all_targets=np.where(unseen, np.nan, table.all_targets))
             test = test.take(np.flatnonzero(np.isfinite(test.targets).any(axis=1)))
-        sized = {name: _variance(inputs[parts.train, i]) for i, name in enumerate(columns)}
+        sized = {
+            name: _variance(inputs[parts.train, i], part_of(weights, parts.train))
+            for i, name in enumerate(columns)
+        }
         variances = {name: (1.0 if noise is None else noise) * sized[name] for name in unstated}
         sensors = GaussianSensors(
             table_contexts(entries, variances, log.positions),
@@ -240,9 +250,9 @@ def _note_rows_without_targets(columns: pd.DataFrame, usable: Array, notes: list
         notes.append(f"Left out for lack of a target: {counted(lost, 'row')} of {len(columns):,}.")
 
 
-def _variance(values: Array) -> float:
+def _variance(values: Array, weights: Array | None) -> float:
     """A column that shows nothing gets 1: with 0 its sensor would be exact."""
-    return float(Scaling.of_columns(values[:, None]).scale[0] ** 2)
+    return float(Scaling.of_columns(values[:, None], weights).scale[0] ** 2)
 
 
 def _matrix(frame: pd.DataFrame, columns: Sequence[str], rows: Array) -> Array:

@@ -17,16 +17,7 @@ from budgetfx.experiments.job import verb
 from budgetfx.experiments.predict import prediction_table, suffixed
 from budgetfx.kernels.inputs import Samples
 from budgetfx.regression.embedding import resolve_model
-from budgetfx.regression.folds import (
-    Fold,
-    HeldOut,
-    Task,
-    baselines,
-    deal,
-    kernel_method,
-    run_folds,
-    standard_error,
-)
+from budgetfx.regression.folds import Fold, HeldOut, Task, baselines, deal, kernel_method, run_folds
 from budgetfx.regression.regressor import MIN_ROWS, tune, with_error_bars
 from budgetfx.regression.settings import Regress
 from budgetfx.regression.sizes import enough_items, size_grid, size_rows
@@ -77,7 +68,7 @@ def regress(
     meta = {"outputs": list(data.outputs), "link": data.loss.link, "reader": data.reader.saved()}
     tables = {
         "compare": _compare(task, held_out),
-        "folds": _fold_table(folds, held_out),
+        "folds": _fold_table(task, folds, held_out),
         "predictions": _predictions(task, held_out[name], ids, meta),
     }
     summary = {
@@ -138,40 +129,49 @@ def _folds(task: Task, model: Any, settings: Regress, protocol: bool) -> list[Fo
 
 def _figures(task: Task, own: HeldOut) -> dict[str, Any]:
     """Repeats are averaged within each bag first, so that standard errors count bags."""
-    loss, error = float(own.losses.mean()), standard_error(own.losses.mean(axis=0))
+    score = task.score(own.losses.mean(axis=0))
+    loss, error = score.loss, score.se
     figures = {"loss": loss, "loss_se": error}
     if own.first.std is None:
-        return figures | {"loss_name": "log loss", "accuracy": float(own.correct.mean())}
+        return figures | {
+            "loss_name": "log loss",
+            "accuracy": task.score(own.correct.mean(axis=0)).loss,
+        }
     inside = np.abs(own.first.mean - task.targets) <= NORMAL_90 * own.first.std
     return figures | {
         "loss_name": "mean squared error",
         "rmse": loss**0.5,
         "rmse_se": error / (2 * loss**0.5) if loss else 0.0,
-        "coverage": float(inside.mean()),
+        "coverage": task.score(inside.mean(axis=1)).loss,
     }
 
 
 def _compare(task: Task, held_out: dict[str, HeldOut]) -> pd.DataFrame:
-    first, rows = next(iter(held_out.values())).losses.mean(axis=0), []
+    first, rows = task.score(next(iter(held_out.values())).losses.mean(axis=0)), []
     for method, result in held_out.items():
-        losses = result.losses.mean(axis=0)
+        score, right = (task.score(one.mean(axis=0)) for one in (result.losses, result.correct))
         rows.append(
             {
                 "method": method,
-                "loss": losses.mean(),
-                "loss_se": standard_error(losses),
+                "loss": score.loss,
+                "loss_se": score.se,
                 "seconds": result.seconds,
-                "difference": (losses - first).mean(),
-                "difference_se": standard_error(losses - first),
-                **({"accuracy": result.correct.mean()} if task.classes else {}),
+                "difference": (score - first).loss,
+                "difference_se": (score - first).se,
+                **({"accuracy": right.loss} if task.classes else {}),
             }
         )
     return pd.DataFrame(rows)
 
 
-def _fold_table(folds: list[Fold], held_out: dict[str, HeldOut]) -> pd.DataFrame:
+def _fold_table(task: Task, folds: list[Fold], held_out: dict[str, HeldOut]) -> pd.DataFrame:
     rows = [
-        (method, fold.repeat, fold.number, result.losses[fold.repeat, fold.test].mean())
+        (
+            method,
+            fold.repeat,
+            fold.number,
+            task.score(result.losses[fold.repeat, fold.test], fold.test).loss,
+        )
         for method, result in held_out.items()
         for fold in folds
     ]

@@ -11,6 +11,7 @@ from budgetfx.core.arrays import Array
 from budgetfx.core.plan import Plan
 from budgetfx.core.saved import NORMAL_90
 from budgetfx.core.score import Score, Simulated
+from budgetfx.core.weights import relative
 from budgetfx.experiments.study import Outcome, Study
 from budgetfx.learners.learner import fit_all
 from budgetfx.learners.setup import Stream
@@ -34,7 +35,8 @@ def held_out(study: Study, plans: Sequence[Array], actual: Any = None) -> list[S
 def error_tables(study: Study, outcome: Outcome) -> dict[str, pd.DataFrame]:
     """Predicted against actual, and the loss for each target and each period."""
     folds = held_out(study, [own.plans[0].units for own in outcome.allocation.folds])
-    loss, names, drawn = study.problem.loss, study.problem.outputs, Simulated.joined(folds)
+    loss, names, every = study.problem.loss, study.problem.outputs, Simulated.joined(folds)
+    drawn = every.evened()
     rng = study.setup.rng(Stream.SHARED)
     rows = np.sort(rng.permutation(len(drawn.rows))[:SHOWN_ROWS])
     if loss.classes:
@@ -62,13 +64,16 @@ def error_tables(study: Study, outcome: Outcome) -> dict[str, pd.DataFrame]:
     if (times := study.problem.times) is not None:
         tests = zip(study.tests.values(), folds, strict=True)
         places = np.concatenate([test.positions[one.rows] for test, one in tests])
-        tables["periods"] = _periods(times, pd.Series(drawn.losses(loss)).groupby(places).mean())
+        own = pd.DataFrame(
+            {"loss": every.losses(loss), "weight": relative(every.weights, len(places))}
+        )
+        tables["periods"] = _periods(times, own.groupby(places).mean())
     return tables
 
 
-def _periods(times: pd.Index, losses: pd.Series) -> pd.DataFrame:
+def _periods(times: pd.Index, rows: pd.DataFrame) -> pd.DataFrame:
     """Months if there are enough, else years or days, else equal runs of rows."""
-    when = times[losses.index]
+    when = times[rows.index]
     labels = np.arange(len(when)) * min(PERIODS, len(when)) // len(when)
     dated = isinstance(when, pd.DatetimeIndex)
     for unit in ("M", "Y", "D") if dated else ():
@@ -76,10 +81,11 @@ def _periods(times: pd.Index, losses: pd.Series) -> pd.DataFrame:
         if 6 <= own.nunique() <= min(240, len(when) / FEWEST_IN_A_PERIOD):
             labels = own
             break
-    frame = pd.DataFrame({"loss": losses.to_numpy(), "when": when})
+    frame = rows.assign(loss=rows["loss"] * rows["weight"], when=when).reset_index(drop=True)
     table = frame.groupby(labels).agg(
-        first=("when", "min"), last=("when", "max"), rows=("loss", "size"), loss=("loss", "mean")
+        first=("when", "min"), last=("when", "max"), rows=("loss", "size"), loss=("loss", "sum")
     )
+    table["loss"] /= frame["weight"].groupby(labels).sum()
     table[["first", "last"]] = table[["first", "last"]].astype(str)
     span = ("" if dated else f"{times.name} ") + table["first"] + " to " + table["last"]
     table.insert(0, "period", span if isinstance(labels, np.ndarray) else table.index.astype(str))
@@ -124,7 +130,7 @@ def interval_arrays(study: Study, plan: Plan) -> dict[str, Array]:
     """The middle and half width of the band that holds 90% of held-out errors, holes aside."""
     if study.problem.loss.classes or not study.learner.predicts_cases:
         return {}
-    drawn = Simulated.joined(held_out(study, [plan.units] * len(study.tests)))
+    drawn = Simulated.joined(held_out(study, [plan.units] * len(study.tests))).evened()
     whole = ~drawn.doubt.any(axis=1)
     rows = (
         whole

@@ -12,6 +12,7 @@ import numpy as np
 from budgetfx.core.arrays import Array
 from budgetfx.kernels.catalog import follows_by_halving
 from budgetfx.kernels.inputs import BLOCK_ITEMS, Beliefs, Samples
+from budgetfx.kernels.pooling import add_at
 
 TILE = 2**17  # phases at a time
 
@@ -55,6 +56,7 @@ def bag_features(
     for owners, positions in bags.blocks(max(BLOCK_ITEMS, TILE // count)):
         points = torch.as_tensor(bags.items[positions] - centre, dtype=torch.float32, device=device)
         pooled = points.new_empty(len(owners), len(widths), 2, count)
+        shares = None if bags.weights is None else points.new_tensor(bags.weights[positions, None])
         # One tangent gives both halves of a pair: with t = tan(x / 2), 1 + cos x = 2 / (1 + t^2)
         # and sin x = t (1 + cos x). Twice the frequency then needs only products.
         for index, half in enumerate(halves):
@@ -65,8 +67,9 @@ def bag_features(
             else:
                 sine.mul_(raised.sub_(one)).mul_(two)
                 raised.mul_(raised).mul_(two)
-            pooled[:, index, 0], pooled[:, index, 1] = raised.sum(1), sine.sum(1)
-        sums.index_add_(0, torch.as_tensor(owners, device=device), pooled.double())
+            for place, wave in enumerate((raised, sine)):
+                pooled[:, index, place] = (wave if shares is None else shares * wave).sum(1)
+        add_at(sums, torch.as_tensor(owners, device=device), pooled.double())
     means = sums.cpu().numpy()
     means /= bags.sizes[:, None, None, None]
     means[:, :, 0] -= 1

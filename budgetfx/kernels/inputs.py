@@ -7,6 +7,7 @@ import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.problem import Bags
+from budgetfx.core.weights import part_of, relative_in_runs
 
 BLOCK_ITEMS = 256  # rows of a tile, which must stay in cache
 SCALING_ITEMS = 200_000
@@ -29,12 +30,21 @@ class Samples:
     items: Array  # items x features, or a vector of objects for a kernel given as a function
     starts: Array  # bags
     sizes: Array  # bags, each at least 1
+    weights: Array | None = None  # of the items, with a mean of 1 in each bag
+    importance: Array | None = None  # the weight of each bag
 
     @classmethod
-    def of(cls, items: Array, sizes: Array) -> "Samples":
+    def of(
+        cls,
+        items: Array,
+        sizes: Array,
+        weights: Array | None = None,
+        importance: Array | None = None,
+    ) -> "Samples":
         """Return bags whose items follow one another."""
         sizes = np.asarray(sizes, dtype=np.int64)
-        return cls(items, np.cumsum(sizes) - sizes, sizes)
+        weights = None if weights is None else relative_in_runs(weights, sizes)
+        return cls(items, np.cumsum(sizes) - sizes, sizes, weights, importance)
 
     @classmethod
     def pooled(cls, bags: Bags) -> "Samples":
@@ -42,13 +52,24 @@ class Samples:
         items, (count, contexts) = bags.items, bags.sizes.shape
         context = np.repeat(np.tile(np.arange(contexts), count), bags.sizes.ravel())
         items = with_contexts(items, context, contexts)
-        return cls.of(items, bags.sizes.sum(axis=1))
+        return cls.of(items, bags.sizes.sum(axis=1), bags.weights, bags.importance)
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def take(self, bags: Array | slice) -> "Samples":
-        return Samples(self.items, self.starts[bags], self.sizes[bags])
+        return Samples(
+            self.items,
+            self.starts[bags],
+            self.sizes[bags],
+            self.weights,
+            part_of(self.importance, bags),
+        )
+
+    def gathered(self, positions: Array, sizes: Array) -> "Samples":
+        """The same bags, with a copy of just these items."""
+        weights = part_of(self.weights, positions)
+        return Samples.of(self.items[positions], sizes, weights, self.importance)
 
     def positions(self) -> Array:
         return np.repeat(self.starts, self.sizes) + ranks(self.sizes)
@@ -58,7 +79,7 @@ class Samples:
         kept = np.minimum(self.sizes, size)
         shuffled = np.argsort(np.repeat(np.arange(len(self)), self.sizes) + rng.random(self.total))
         chosen = shuffled[ranks(self.sizes) < np.repeat(kept, self.sizes)]
-        return Samples.of(self.items[self.positions()[chosen]], kept)
+        return self.gathered(self.positions()[chosen], kept)
 
     @property
     def total(self) -> int:
@@ -83,7 +104,8 @@ class Samples:
     def means(self) -> Array:
         sums = np.zeros((len(self), self.items.shape[1]))
         for owners, positions in self.blocks():
-            np.add.at(sums, owners, self.items[positions].sum(axis=1, dtype=float))
+            shares = 1 if self.weights is None else self.weights[positions, None]
+            np.add.at(sums, owners, (shares * self.items[positions]).sum(axis=1, dtype=float))
         return sums / self.sizes[:, None]
 
     def location(self) -> tuple[Array, Array]:
@@ -108,12 +130,13 @@ class Beliefs:
 
     mean: Array  # rows x features
     covariance: Array  # rows x features if diagonal, or rows x features x features
+    importance: Array | None = None  # the weight of each row
 
     def __len__(self) -> int:
         return len(self.mean)
 
     def take(self, rows: Array | slice) -> "Beliefs":
-        return Beliefs(self.mean[rows], self.covariance[rows])
+        return Beliefs(self.mean[rows], self.covariance[rows], part_of(self.importance, rows))
 
     @property
     def sizes(self) -> Array:

@@ -11,6 +11,7 @@ from torch import Tensor
 from budgetfx.core.arrays import Array
 from budgetfx.kernels.catalog import POLYNOMIAL, RADIAL, follows_by_halving
 from budgetfx.kernels.inputs import Samples
+from budgetfx.kernels.pooling import add_at
 
 TILE = {"cpu": 2**18, "cuda": 2**23}  # pairs of items at a time
 PANEL = 2**15  # items whose partial sums are held before they are pooled into bags
@@ -45,7 +46,7 @@ def set_kernel(
     for start, pieces, length in rows.blocks:
         stop = start + pieces * length
         step = tile_size // (stop - start) // 64 * 64  # whole vector registers
-        pooled = sums.new_zeros(len(widths), pieces, len(other))
+        pooled = sums.new_zeros(len(other), len(widths), pieces)
         for first in range(start if right is None else 0, other.total, PANEL):
             panel = column_points[first : first + PANEL]
             partial = panel.new_empty(len(widths), pieces, len(panel))
@@ -54,14 +55,18 @@ def set_kernel(
                 products, values = scratch[:, : (stop - start) * len(block)].view(2, -1, len(block))
                 torch.mm(row_points[start:stop], block.T, out=products)
                 for index, tile in enumerate(_evaluate(kernel, products, values, widths)):
+                    if rows.weights is not None:
+                        tile = tile * rows.weights[start:stop, None].to(tile.dtype)
                     torch.sum(
                         tile.view(pieces, length, -1), 1, out=partial[index, :, at : at + step]
                     )
             if right is None and first == start:
                 partial[:, :, : stop - start] /= 2  # the transpose, added below, holds it again
-            owners = columns.owners[first : first + PANEL].expand(partial.shape)
-            pooled.scatter_add_(2, owners, partial.double())
-        sums.index_add_(1, rows.owners[start:stop:length], pooled)
+            each = partial.permute(2, 0, 1).to(torch.float64, memory_format=torch.contiguous_format)
+            if columns.weights is not None:
+                each *= columns.weights[first : first + PANEL, None, None]
+            add_at(pooled, columns.owners[first : first + PANEL], each)
+        add_at(sums.transpose(0, 1), rows.owners[start:stop:length], pooled.permute(2, 1, 0))
     total = sums.cpu().numpy()
     if right is None:
         total = total + total.transpose(0, 2, 1)
@@ -89,6 +94,7 @@ class _Layout:
         )
         self.points = torch.as_tensor(bags.items[order], dtype=torch.float64, device=device)
         self.owners = torch.as_tensor(owner, device=device)
+        self.weights = None if bags.weights is None else self.points.new_tensor(bags.weights[order])
         self.sizes = torch.tensor(bags.sizes, device=device)
 
 
@@ -138,13 +144,15 @@ def _evaluate(
 
 
 def _by_function(left: Samples, right: Samples | None, kernel: Callable[..., float]) -> Array:
-    def bags(samples: Samples) -> list[Array]:
-        return np.split(samples.items[samples.positions()], np.cumsum(samples.sizes)[:-1])
+    def bags(samples: Samples) -> list[list[tuple[Any, float]]]:
+        weights = np.ones(len(samples.items)) if samples.weights is None else samples.weights
+        runs = np.split(samples.positions(), np.cumsum(samples.sizes)[:-1])
+        return [list(zip(samples.items[run], weights[run], strict=True)) for run in runs]
 
     rows, columns = bags(left), bags(left if right is None else right)
     gram = np.zeros((len(rows), len(columns)))
     for i, first in enumerate(rows):
         for j in range(i if right is None else 0, len(columns)):
-            total = sum(float(kernel(a, b)) for a in first for b in columns[j])
+            total = sum(u * v * float(kernel(a, b)) for a, u in first for b, v in columns[j])
             gram[i, j] = total / (len(first) * len(columns[j]))
     return gram + np.triu(gram, 1).T if right is None else gram

@@ -9,6 +9,7 @@ import numpy as np
 from budgetfx.core.errors import SettingError
 from budgetfx.core.losses import LogLoss, Squared
 from budgetfx.core.problem import BagProblem, Bags, Problem
+from budgetfx.core.score import unless_beaten
 from budgetfx.learners.bag_means import MeansLearner, too_wide
 from budgetfx.learners.fourier import Fourier
 from budgetfx.learners.learner import Model
@@ -21,7 +22,7 @@ from budgetfx.measurement.stratified import StratifiedSample
 
 MLP_COLUMNS = 500  # beyond this, a network's first layer is too slow to fit for every plan
 MLP_ROWS_PER_COLUMN = 5  # with fewer, it finds nothing that the linear model has left
-PROBE = Fourier(features=64, outer="linear")  # quick, and sees more of a bag than its means
+KERNEL_FEATURES = 8  # of an item; past this, a network that learns which of them matter is safer
 PROBED_ITEMS = 12  # in all, about what a plan collects
 
 
@@ -36,30 +37,31 @@ def default_model(problem: Problem[Any], setup: Setup) -> Model:
             <= min(MLP_COLUMNS, 3 * len(train.all_inputs) // 5 // MLP_ROWS_PER_COLUMN)
             else Linear()
         )
-    if isinstance(measurement, StratifiedSample) or _means_suffice(problem, setup):
+    if isinstance(measurement, StratifiedSample):
         return Linear()
+    closed_form = isinstance(train, Bags) and problem.loss in (Squared(), LogLoss())
+    if closed_form and not too_wide(problem, features := train.items.shape[1]):
+        if _means_suffice(problem, train, setup):
+            return Linear()
+        if features <= KERNEL_FEATURES:
+            return Fourier()
     from budgetfx.learners.set_network import SetNetwork
 
     return SetNetwork()
 
 
-def _means_suffice(problem: BagProblem, setup: Setup) -> bool:
-    """Unless a kernel on the items beats their means, under an even plan, beyond noise."""
-    bags = problem.train
-    if not isinstance(bags, Bags) or too_wide(problem, bags.items.shape[1]):
-        return False
-    if problem.loss not in (Squared(), LogLoss()):
-        return False
+def _means_suffice(problem: BagProblem, bags: Bags, setup: Setup) -> bool:
+    """Unless the kernel model beats them under an even plan."""
     units = np.full(len(problem.contexts), math.ceil(PROBED_ITEMS / len(problem.contexts)))
-    units = np.minimum(units, pilot_depths(bags.sizes)).astype(float)
+    units = np.minimum(units, pilot_depths(bags.effective)).astype(float)
     means = MeansLearner(problem, setup)
     (own,), (kernel,) = (
         means.evidence(units[None]),
-        PROBE.learner(problem, setup).evidence(units[None]),
+        Fourier().learner(problem, setup).evidence(units[None]),
     )
     # The means were judged on bags that they had been fitted to.
     spare = 1 - means.bags.means[0].size / len(means.bags.sizes)
-    return spare > 0 and not replace(kernel, sums=kernel.sums * spare).beats(own)
+    return spare > 0 and not unless_beaten([own, replace(kernel, sums=kernel.sums * spare)])
 
 
 def as_model(model: Any) -> Model:

@@ -1,24 +1,23 @@
 """Least squares on the contexts' sample means, each trusted as far as its count allows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import LimitError, SettingError
-from budgetfx.core.losses import LogLoss, Squared
 from budgetfx.core.problem import BagProblem, Bags, BagSplit
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.scaling import Scaling
 from budgetfx.core.score import Score, Simulated
 from budgetfx.learners.bags import BagLearner, count_notes
 from budgetfx.learners.learner import Fit, Surrogate, require_closed_form
-from budgetfx.learners.parts.bag_objective import BagObjective, gain_matrix, precisions
-from budgetfx.learners.parts.bag_priors import PopulationPrior, Prior, SamplePrior, Summary
+from budgetfx.learners.parts.bag_objective import BagObjective
+from budgetfx.learners.parts.bag_priors import PopulationPrior, SamplePrior, Summary
+from budgetfx.learners.parts.means_model import MeansModel, summarised, within_bags
 from budgetfx.learners.setup import Setup, Stream
 from budgetfx.measurement.sampled import some_bags
 from budgetfx.regression.calibration import sharpness
@@ -26,60 +25,6 @@ from budgetfx.regression.calibration import sharpness
 MOST_MEANS = 200  # contexts x features
 PLANNED_BAGS = 256  # over which a plan's loss is averaged
 GENERATED_BAGS, GENERATED_ITEMS = 2_048, 8
-JITTER = 1e-8  # keeps a feature that never varies within a context invertible
-
-
-@dataclass(frozen=True)
-class MeansModel:
-    """It works in standard units."""
-
-    varies: Array  # which features differ within a bag; the others are known without a survey
-    whiten: Array  # contexts x features x features, after which one item's covariance is I
-    prior: SamplePrior | PopulationPrior
-
-    def believed(self, bags: Summary) -> Prior:
-        prior, whiten = self.prior.of(bags), block_diag(*self.whiten)
-        covariance = whiten @ prior.covariance @ whiten.T
-        return prior._replace(
-            mean=prior.mean @ whiten.T, covariance=covariance, cross=whiten @ prior.cross
-        )
-
-    def members(self, bags: Summary) -> Array:
-        return (
-            bags.sizes
-            if isinstance(self.prior, PopulationPrior)
-            else np.full_like(bags.sizes, np.inf, float)
-        )
-
-    def solved(self, bags: Summary, counts: Array) -> tuple[Array, Array, Array]:
-        """Return predictions, their variances, and the weights on the whitened means."""
-        prior, each = self.believed(bags), np.arange(len(counts))
-        precision = (precisions(counts, self.members(bags)) / prior.scatter).repeat(
-            self.whiten.shape[1], axis=1
-        )
-        if len(prior.covariance) == 1:  # then bags with the same counts share their weights
-            precision, each = np.unique(precision, axis=0, return_inverse=True)
-        weights = (gain_matrix(prior.covariance, precision) @ prior.cross)[each.ravel()]
-        seen = np.einsum("cfg,bcg->bcf", self.whiten, bags.means).reshape(len(counts), -1)
-        predicted = prior.label + np.einsum("bm,bmo->bo", seen - prior.mean, weights)
-        return (
-            predicted,
-            np.maximum(prior.variance - (weights * prior.cross).sum(axis=1), 1e-12),
-            weights,
-        )
-
-
-def summarised(bags: Bags, scaling: Scaling, varies: Array) -> tuple[Summary, Array]:
-    """Return the summary, and each item less its context's mean in its bag."""
-    items, sizes = scaling.apply(bags.items.astype(float)), bags.sizes
-    sums = np.zeros((*sizes.shape, items.shape[1]))
-    sums[sizes > 0] = np.add.reduceat(items, (np.cumsum(sizes) - sizes.ravel())[sizes.ravel() > 0])
-    means, known = (
-        sums / np.maximum(sizes, 1)[..., None],
-        sums.sum(axis=1) / sizes.sum(axis=1)[:, None],
-    )
-    apart = items - means.reshape(sizes.size, -1).repeat(sizes.ravel(), axis=0)
-    return Summary(means[..., varies], sizes, known[:, ~varies]), apart[:, varies]
 
 
 def too_wide(problem: BagProblem, features: int) -> bool:
@@ -111,12 +56,15 @@ class MeansLearner(BagLearner):
         )
         varies |= not varies.any()
         self.bags, apart = summarised(bags, self.items, varies)
-        within = _within(bags.sizes, apart)
+        within = within_bags(bags, apart)
         spread = np.square(apart / np.sqrt(within.mean(axis=0).diagonal())).mean(axis=1)
         freedom = np.maximum(np.maximum(bags.sizes - 1, 0).sum(axis=1), 1)
         scatter = np.bincount(np.arange(len(totals)).repeat(totals), spread) / freedom
         kind = PopulationPrior if self.drawing.population else SamplePrior
-        prior = kind.fit(self.bags, self.targets.apply(bags.targets), within, scatter)
+        prior = kind.fit(
+            self.bags, self.targets.apply(bags.targets), within, scatter, bags.importance
+        )
+        self.checks_plans = self.drawing.population
         self.model = MeansModel(varies, np.linalg.inv(np.linalg.cholesky(within)), prior)
         self.objective = self._objective()
         self._summaries: dict[int, tuple[Bags, tuple[Summary, Array]]] = {}
@@ -196,21 +144,25 @@ class MeansLearner(BagLearner):
         The mean of n items varies by V (1 / n - 1 / N) more than that of a bag's N, and for a
         sample that still holds where n is the larger.
         """
-        (bags, apart), quota, sizes = self._summary(split), self.drawing.quota(units), split.sizes
+        (bags, apart), quota, sizes = (
+            self._summary(split),
+            self.drawing.quota(units),
+            split.effective,
+        )
         counts = np.minimum(np.where(np.isinf(quota), sizes, quota), self.model.members(bags)) * (
             sizes > 0
         )
         predicted, _, weights = self.model.solved(bags, counts)
         weights = weights.reshape(*bags.means.shape, -1)
-        cells = np.arange(sizes.size).repeat(sizes.ravel())
+        cells = np.arange(sizes.size).repeat(split.sizes.ravel())
         slopes = np.einsum("cfg,bcfo->bcgo", self.model.whiten, weights).reshape(
             sizes.size, *weights.shape[2:]
         )
         squares = np.square(np.einsum("if,ifo->io", apart, slopes[cells])).mean(axis=1)
         own = np.bincount(cells, squares, sizes.size).reshape(sizes.shape) / np.maximum(
-            sizes - 1, 1
+            sizes - 1, 1e-9
         )
-        spread = np.where(sizes > 1, own, np.square(weights).sum(axis=2).mean(axis=2))
+        spread = np.where(split.sizes > 1, own, np.square(weights).sum(axis=2).mean(axis=2))
         more = (spread * (1 / np.maximum(counts, 1) - 1 / np.maximum(sizes, 1))).sum(axis=1)
         losses = np.square(predicted - self.targets.apply(split.targets)).mean(axis=1) + more
         # Beyond the pilot `more` is negative, and luck could take the loss below what sampling
@@ -220,7 +172,10 @@ class MeansLearner(BagLearner):
         blocks = np.unique(
             range(len(sizes)) if split.groups is None else split.groups, return_inverse=True
         )[1]
-        return Score(np.bincount(blocks, losses) * self.targets.scale**2, 1.0 * np.bincount(blocks))
+        each = np.ones(len(losses)) if split.importance is None else split.importance
+        return Score(
+            np.bincount(blocks, each * losses) * self.targets.scale**2, np.bincount(blocks, each)
+        )
 
     def weight_norms(self, fit: Fit) -> Array:
         counts = np.minimum(self.drawing.quota(fit.units), self.bags.sizes)
@@ -240,38 +195,15 @@ class MeansLearner(BagLearner):
         return fit.arrays | model | scalings | {"quota": self.drawing.quota(fit.units)}
 
 
-class RivalledLearner(BagLearner):
-    """A learner of bags that has the linear model beside it, for greedy buying."""
-
-    @cached_property
-    def linear(self) -> MeansLearner | None:
-        problem = self.problem
-        if not isinstance(problem.train, Bags) or too_wide(problem, self.features):
-            return None
-        return MeansLearner(
-            replace(problem, loss=LogLoss() if problem.loss.classes else Squared()), self.setup
-        )
-
-
 def _scaled(scaling: Scaling, items: Array, contexts: Array) -> Array:
     return scaling.apply(items).astype(np.float32)
-
-
-def _within(sizes: Array, apart: Array) -> Array:
-    """Each context's covariance within bags. One that never has two items counts as exact."""
-    contexts = np.tile(np.arange(sizes.shape[1]), len(sizes)).repeat(sizes.ravel())
-    freedom = np.maximum(np.maximum(sizes - 1, 0).sum(axis=0), 1)
-    each = (apart[contexts == context] for context in range(sizes.shape[1]))
-    return np.stack([own.T @ own for own in each]) / freedom[:, None, None] + JITTER * np.eye(
-        apart.shape[1]
-    )
 
 
 def predict(saved: SavedModel, collected: Bags, module: Any) -> Prediction:
     arrays = saved.arrays
     kind: Any = PopulationPrior if "smallness" in arrays else SamplePrior
     prior = kind(*(arrays[field.name] for field in fields(kind)))
-    model, counts = MeansModel(arrays["varies"], arrays["whiten"], prior), collected.sizes
+    model, counts = MeansModel(arrays["varies"], arrays["whiten"], prior), collected.effective
     bags, _ = summarised(collected, Scaling.restore(arrays, "item"), model.varies)
     notes = count_notes(saved, collected) if collected.members is None else []
     if kind is PopulationPrior:

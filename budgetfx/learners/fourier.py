@@ -19,9 +19,9 @@ from budgetfx.core.problem import BagProblem, Bags, Problem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.score import Score, Simulated
 from budgetfx.kernels.inputs import Samples, with_contexts
-from budgetfx.learners.bag_means import RivalledLearner
 from budgetfx.learners.bags import predict_bags
 from budgetfx.learners.learner import Fit, Surrogate, require_closed_form
+from budgetfx.learners.rivalled import RivalledLearner
 from budgetfx.learners.setup import Setup, Stream
 from budgetfx.measurement.sampled import some_bags
 from budgetfx.regression.calibration import sharpness
@@ -118,7 +118,10 @@ class FourierLearner(RivalledLearner):
                 factor * intercept + prior,
                 factor * scores + prior,
             )
-        drawn = Simulated(bags, self.output_scaling.undo(scores), scores, targets, bags)
+        each = np.concatenate(
+            [np.full(len(d.blocks), len(set(d.blocks)) / len(d.blocks)) for d in (train, held)]
+        )
+        drawn = Simulated(bags, self.output_scaling.undo(scores), scores, targets, bags, each)
         self._held_out[units.tobytes()] = Score.over_blocks(drawn.score(self.problem.loss))
         return Fit(units, {"weights": weights, "intercept": intercept})
 

@@ -61,6 +61,9 @@ class Learner(ABC, Generic[SplitT]):
     predicts_cases: ClassVar[bool] = (
         True  # else the loss is a known variance, with no errors to show
     )
+    checks_plans = (
+        False  # whether its objective only models its loss, so that real losses may overrule
+    )
     learns_units: ClassVar[bool] = False  # whether it has our surrogate, beside the paper's
 
     def __init__(self, problem: Problem[SplitT], setup: Setup) -> None:

@@ -13,6 +13,7 @@ from budgetfx.core.limits import require_memory
 from budgetfx.core.problem import Readings, Rows, TableProblem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.score import Score
+from budgetfx.core.weights import relative
 from budgetfx.learners.learner import Fit, Surrogate
 from budgetfx.learners.parts.completion import Completion
 from budgetfx.learners.parts.expected_loss import ExpectedLoss
@@ -39,7 +40,7 @@ class Block:
 
     inputs: Array
     targets: Array
-    rows: int
+    rows: float  # or the sum of their weights
 
 
 class LeastSquares(TableLearner):
@@ -61,7 +62,10 @@ class LeastSquares(TableLearner):
         twins = np.array([places.get(name, -1) for name in problem.outputs])
         twinned = (twins >= 0).all() and not problem.loss.classes
         lagged, source = sensors.lagged(self.rows), sensors.source
-        self.table = Completion(lagged, self.rows.targets, problem.loss, twins if twinned else None)
+        self.table = Completion(lagged, self.rows, problem.loss, twins if twinned else None)
+        self.effective_rows = (
+            len(lagged) / np.square(relative(self.rows.weights, len(lagged))).mean()
+        )
         self.inputs, self.targets = self.table.columns.select(source), self.table.targets
         self.errors = sensors.errors(self.inputs)
         self.noise, self.moments = self.errors.noise, self._moments(lagged)
@@ -117,7 +121,7 @@ class LeastSquares(TableLearner):
         return self.crowded(len(self.table.columns.centre))
 
     def crowded(self, columns: int) -> bool:
-        return columns * ROWS_PER_COLUMN > len(self.rows)
+        return columns * ROWS_PER_COLUMN > self.effective_rows
 
     def truth(self, split: Rows) -> Array:
         """What each channel would read without error, standardised."""
@@ -158,7 +162,8 @@ class LeastSquares(TableLearner):
         """The validation rows, made whole: a ridge is chosen for every plan, and must be cheap."""
         split, rng = self.problem.validation, self.setup.rng(Stream.VALIDATION)
         inputs, targets = self.table.drawn(self.sensors.lagged(split), split.targets, rng)
-        return inputs[:, self.sensors.source], self.targets.apply(targets)
+        roots = np.sqrt(relative(split.weights, len(split)))[:, None]
+        return roots * inputs[:, self.sensors.source], roots * self.targets.apply(targets)
 
     def _solved(self, units: Array, ridge: float) -> Fit:
         precision = self.errors.precision(units)
@@ -215,11 +220,13 @@ class LeastSquares(TableLearner):
             errors = (block.inputs[:, used] @ side_by_side).reshape(-1, stack, outputs)
             errors -= block.targets[:, None]
             sums.append(np.square(errors).sum(axis=0).mean(axis=1) + added * block.rows)
-        names, rows = np.unique(split.blocks, return_counts=True)
+        names, places = np.unique(split.blocks, return_inverse=True)
+        rows = np.bincount(places, split.weights)
         totals = np.transpose(sums) * self.targets.scale**2
         for total, fit in zip(totals, fits, strict=True) if others else ():
             drawn = self.simulate_rows(fit, cast(RowDraws, others))
             losses = drawn.losses(self.problem.loss) / cast(RowDraws, others).repeats
+            losses *= 1 if drawn.weights is None else drawn.weights
             total += np.bincount(np.searchsorted(names, drawn.blocks), losses, len(names))
         return [Score(total, rows.astype(float)) for total in totals]
 
@@ -231,12 +238,15 @@ class LeastSquares(TableLearner):
                 split.blocks,
             )
             whole, blocks = ~(np.isnan(truth).any(axis=1) | np.isnan(targets).any(axis=1)), []
-            width = truth.shape[1]
+            width, weights = (
+                truth.shape[1],
+                np.ones(len(split)) if split.weights is None else split.weights,
+            )
             for rows in ((names == name) & whole for name in np.unique(names)):
-                both = np.hstack([truth[rows], targets[rows]])
+                both = np.hstack([truth[rows], targets[rows]]) * np.sqrt(weights[rows, None])
                 if len(both) > both.shape[1]:
                     both = np.asarray(np.linalg.qr(both, mode="r"))
-                blocks.append(Block(both[:, :width], both[:, width:], int(rows.sum())))
+                blocks.append(Block(both[:, :width], both[:, width:], weights[rows].sum()))
             others, seed = None, self.setup.seed_of(stream)
             if not whole.all():
                 others = RowDraws(

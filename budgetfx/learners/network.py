@@ -17,6 +17,7 @@ from budgetfx.core.losses import Squared
 from budgetfx.core.problem import Readings, TableProblem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.score import Score
+from budgetfx.core.weights import evened
 from budgetfx.learners.learner import Fit
 from budgetfx.learners.least_squares import LeastSquares
 from budgetfx.learners.parts import perceptron
@@ -53,7 +54,7 @@ class NetworkLearner(TableLearner):
         self.stack_size = int(np.clip(STACK_FEATURES // self.rows.width, 1, 128))
         rng, count = setup.rng(Stream.SHARED), len(problem.validation)
         size = STOPPING_ROWS // 2 if count < 512 else STOPPING_ROWS
-        rows = np.resize(rng.permutation(count), size)
+        rows = np.resize(rng.permutation(evened(problem.validation.weights, count)), size)
         self.stopping = self.rows.twice(problem.validation, rows, rng)
         self.stopping_blocks = np.unique(problem.validation.blocks[rows], return_inverse=True)[1]
         self.stack_key = (setup, hidden, size, self.rows.width)

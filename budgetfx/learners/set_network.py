@@ -20,7 +20,6 @@ from budgetfx.core.machine import pick_device
 from budgetfx.core.problem import BagProblem, Bags, Problem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.scaling import Scaling
-from budgetfx.learners.bag_means import RivalledLearner
 from budgetfx.learners.bags import predict_bags
 from budgetfx.learners.learner import Fit
 from budgetfx.learners.parts import perceptron, set_layers
@@ -34,6 +33,7 @@ from budgetfx.learners.parts.own_module import require_module
 from budgetfx.learners.parts.perceptron import Parameters
 from budgetfx.learners.parts.set_layers import Encoder
 from budgetfx.learners.parts.trainer import TrainingLoss, stacked, train
+from budgetfx.learners.rivalled import RivalledLearner
 from budgetfx.learners.setup import Setup, Stream
 from budgetfx.measurement.sampled import Pool
 

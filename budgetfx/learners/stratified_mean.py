@@ -18,7 +18,7 @@ from budgetfx.learners.parts.linear_objective import LinearObjective
 from budgetfx.learners.parts.moments import SecondMoments
 from budgetfx.learners.setup import Setup, Stream
 from budgetfx.measurement.noise import GaussianNoise
-from budgetfx.measurement.stratified import StratifiedSample, stratified_means
+from budgetfx.measurement.stratified import StratifiedSample, stratified_means, stratum_sizes
 
 VAGUE = 1e6  # a prior variance, in those of one item, that adds nothing to even one
 
@@ -33,10 +33,14 @@ class StratifiedMean(Learner[Bags]):
         require_closed_form("linear", problem.loss)
         self.sampling, self.sizes = (
             cast(StratifiedSample, problem.measurement),
-            problem.train.sizes.sum(axis=0),
+            stratum_sizes(problem.train),
         )
-        self.means, self.terms = stratified_means(problem.train, self.sizes)
-        self.members = self.sizes if self.sampling.population else np.full(len(self.sizes), np.inf)
+        self.means, self.terms = stratified_means(
+            problem.train, self.sizes, self.sampling.population
+        )
+        self.members = (
+            np.round(self.sizes) if self.sampling.population else np.full(len(self.sizes), np.inf)
+        )
         every = self.terms.reshape(-1, len(self.sizes))
         self.variances = every if self.sampling.by_domain else every.mean(axis=0)[None]
 

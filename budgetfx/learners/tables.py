@@ -13,6 +13,7 @@ from budgetfx.core.problem import Readings, Rows
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.scaling import Scaling
 from budgetfx.core.score import Simulated
+from budgetfx.core.weights import part_of
 from budgetfx.learners.learner import Fit, Learner
 from budgetfx.learners.setup import Stream
 from budgetfx.measurement.gaussian import with_memory
@@ -95,7 +96,11 @@ class RowDraws:
         self.split, self.truth, self.seed = split, truth, [seed, int(split.positions.sum())]
         self.repeats = 2 * max(1, wanted // len(split))
         self.rows = np.tile(rows, self.repeats)
-        self.labels = split.targets[self.rows], split.blocks[self.rows]
+        self.labels = (
+            split.targets[self.rows],
+            split.blocks[self.rows],
+            part_of(split.weights, self.rows),
+        )
         self._normals: dict[tuple[int, int], Array] = {}
 
     def values(self, channels: Array) -> Array:

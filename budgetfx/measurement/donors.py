@@ -43,7 +43,11 @@ class Donors:
         donors = self.rng.permutation(np.flatnonzero(sizes))[:DONORS]
         chunks = np.array_split(np.arange(len(sizes)), -(-len(sizes) // CHUNK_BAGS))
         lenders = donors[np.vstack([self._chosen(bags, donors, count) for bags in chunks])]
-        return self.starts[lenders, context] + self.rng.integers(sizes[lenders])
+        first, size = self.starts[lenders, context], sizes[lenders]
+        if self.bags.weights is None:
+            return first + self.rng.integers(size)
+        marks = first + size * self.rng.random(size.shape)
+        return np.searchsorted(np.cumsum(self.bags.shares), marks).clip(first, first + size - 1)
 
     def _chosen(self, bags: Array, donors: Array, count: int) -> Array:
         trust = self.between / (self.between + self.errors[donors])

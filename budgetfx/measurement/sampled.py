@@ -9,6 +9,8 @@ import numpy as np
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import LimitError
 from budgetfx.core.problem import Bags, BagSplit, Context, Draws
+from budgetfx.core.weights import evened
+from budgetfx.kernels.inputs import ranks
 from budgetfx.measurement.donors import Donors
 
 Statistic = Callable[[Array, Array], Array]  # items x features, their contexts -> items x width
@@ -84,30 +86,40 @@ class SampledItems:
 def pilot_depths(sizes: Array) -> tuple[int, ...]:
     """As many items as a quarter of the bags hold; beyond that, nearly all would be lent."""
     own = (column[column > 0] if column.any() else [1] for column in sizes.T)
-    return tuple(int(np.quantile(column, 0.75, method="lower")) for column in own)
+    return tuple(round(np.quantile(column, 0.75, method="lower")) for column in own)
 
 
 class StoredDraws:
     """Each of the bags `repeats` times, its items drawn without replacement.
 
     Given `depths`, every bag has that many items of each context: its own, and then lent ones.
+    Weighted bags come as often as their weights ask, and a weighted bag has its effective size.
     """
 
     def __init__(
         self, bags: Bags, repeats: int, rng: np.random.Generator, depths: Sequence[int] = ()
     ) -> None:
-        self.bags, self.rows = bags, np.tile(np.arange(len(bags.sizes)), repeats)
+        count, sizes = len(bags.sizes), bags.sizes.ravel()
+        self.bags, self.rows = bags, np.tile(np.arange(count), repeats)
+        turns = np.arange(repeats).repeat(count)
+        if bags.importance is not None:
+            rows = evened(bags.importance, count, max(repeats, 2) * count)
+            order = rng.permutation(len(rows))
+            self.rows, turns = rows[order], ranks(np.bincount(rows))[order]
         self.blocks = self.rows if bags.groups is None else bags.groups[self.rows]
-        self.targets, self._own = bags.targets[self.rows], bags.sizes[self.rows]
+        self.targets = bags.targets[self.rows]
+        self._own = np.round(bags.effective).astype(int)[self.rows]
         self.available = np.broadcast_to(depths, self._own.shape) if depths else self._own
-        sizes = bags.sizes.ravel()
         self._starts = (np.cumsum(sizes) - sizes).reshape(bags.sizes.shape)[self.rows]
         # Large bags share a few shuffles between repeats, each read from its own random place.
         shuffles = int(np.clip(SHUFFLED_ITEMS // max(len(bags.items), 1), 1, repeats))
         cell = np.repeat(np.arange(len(sizes)), sizes)
         self._orders = np.argsort(cell + 0.5 * rng.random((shuffles, len(cell))), axis=1)
-        self._shuffle = np.repeat(np.arange(repeats) % shuffles, len(bags.sizes))[:, None]
+        self._shuffle = (turns % shuffles)[:, None]
         self._offsets = rng.integers(np.maximum(self._own, 1))
+        if bags.weights is not None:
+            self._ladder = np.cumsum(bags.shares[self._orders])
+            self._offsets = self._offsets + rng.random(self._own.shape)
         self._lent = {}
         if len(short := np.flatnonzero((self._own < self.available).any(axis=0))):
             donors, self._turns = Donors(bags, rng), rng.integers(2**30, size=(len(self.rows), 1))
@@ -118,8 +130,12 @@ class StoredDraws:
     def items(self, context: int, start: int, stop: int) -> Array:
         size = np.maximum(self._own[:, context, None], 1)
         place = (self._offsets[:, context, None] + np.arange(start, stop)) % size
-        place = np.minimum(self._starts[:, context, None] + place, len(self.bags.items) - 1)
-        place = self._orders[self._shuffle, place]
+        first = self._shuffle * len(self.bags.items) + self._starts[:, context, None]
+        if self.bags.weights is not None:  # even steps along the weights take each by its own
+            held = self.bags.sizes[self.rows, context, None]
+            place = np.searchsorted(self._ladder, first + place * held / size) - first
+            place = place.clip(0, np.maximum(held - 1, 0))
+        place = self._orders.take(first + place, mode="clip")
         if (lent := self._lent.get(context)) is not None:
             other = lent[self.rows[:, None], (self._turns + np.arange(start, stop)) % lent.shape[1]]
             place = np.where(np.arange(start, stop) < self._own[:, context, None], place, other)
@@ -182,10 +198,16 @@ class Sampler:
 
 def observe_collected(bags: Bags, statistic: Statistic, wanted: Array) -> tuple[Array, Array]:
     """Return sums and counts. Items beyond the plan sharpen a mean, but add no weight."""
-    draws = StoredDraws(bags, 1, np.random.default_rng(0))
-    sums, held = Sampler(draws, statistic).observe(np.where(wanted > 0, np.inf, 0))
-    counts = np.minimum(held, wanted).astype(np.float32)
-    return sums * (counts / np.maximum(held, 1))[..., None], counts
+    cells = np.arange(bags.sizes.size).repeat(bags.sizes.ravel())
+    contexts, counts = cells % len(wanted), np.minimum(bags.sizes, wanted).astype(np.float32)
+    width = statistic(bags.items[:1], contexts[:1]).shape[-1]
+    sums, step = np.zeros((bags.sizes.size, width)), max(1, CHUNK_VALUES // width)
+    for part in (slice(start, start + step) for start in range(0, len(cells), step)):
+        values = statistic(bags.items[part], contexts[part]) * bags.shares[part, None]
+        own, starts = np.unique(cells[part], return_index=True)
+        sums[own] += np.add.reduceat(values, starts)
+    scale = (counts / np.maximum(bags.sizes, 1))[..., None]
+    return (sums.reshape(*counts.shape, width) * scale).astype(np.float32), counts
 
 
 class Pool:

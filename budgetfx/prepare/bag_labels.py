@@ -8,13 +8,19 @@ import pandas as pd
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
 from budgetfx.core.names import categories
+from budgetfx.core.weights import relative
 from budgetfx.files.cells import holds_truths, require_numbers
 from budgetfx.prepare.items import varies_within
 from budgetfx.prepare.targets import REMEDY, Targets, encode_targets, holds_classes
 
 
 def bag_targets(
-    columns: pd.DataFrame, bags: Array, ids: Sequence[str], task: str, average: bool
+    columns: pd.DataFrame,
+    bags: Array,
+    ids: Sequence[str],
+    task: str,
+    average: bool,
+    weights: Array | None,
 ) -> Targets:
     """Return a row for each of `ids`. `bags` gives the bag of each row of `columns`, or -1."""
     truths = all(holds_truths(column) for _, column in columns.items())
@@ -33,7 +39,10 @@ def bag_targets(
         if not average and (odd := varies_within(values, ~np.isnan(values), bags)).any():
             remedy = "Correct it" + ("" if classes else ", or give dataset.aggregate=mean")
             raise DataError(f"{name!r} varies within bag {ids[bags[odd.argmax()]]!r}. {remedy}.")
-        grouped = pd.Series(values).groupby(bags)
-        one = (grouped.mean() if average else grouped.first()).reindex(range(len(ids)))
+        one = pd.Series(values).groupby(bags).first()
+        if average:
+            shares = pd.Series(relative(weights, len(values)) * np.isfinite(values))
+            one = (shares * values).groupby(bags).sum() / shares.groupby(bags).sum()
+        one = one.reindex(range(len(ids)))
         per_bag[name] = one.map(dict(enumerate(labels))) if classes else one
     return encode_targets(pd.DataFrame(per_bag), "classification" if classes else task)

@@ -12,12 +12,14 @@ from budgetfx.core.arrays import Array, as_array
 from budgetfx.core.errors import DataError
 from budgetfx.core.names import Names, counted, quoted
 from budgetfx.core.problem import Bags
+from budgetfx.core.weights import part_of
 from budgetfx.files.cells import require_numbers
 from budgetfx.files.matlab import read_misr
 from budgetfx.files.sources import describe
 from budgetfx.files.tables import open_table, read_table
 from budgetfx.prepare import items
 from budgetfx.prepare.reader import Collected, Reader, as_numbers, named_columns
+from budgetfx.prepare.weights import weighted_rows
 
 CASE, JUDGE, VALUE = "(case)", "(judge)", "(value)"  # of stacked repeats
 
@@ -44,6 +46,7 @@ class BagReader(Reader):
     fill_from_own_bag: bool = False
     whole_items: bool = False  # whether an item with a hole is left out, and not filled
     repeats: dict[str, str] = field(default_factory=dict)  # of a wide table: column -> context
+    weight: str | None = None  # the column of the items' weights
 
     def placed(self, frame: pd.DataFrame, values: pd.DataFrame | None = None) -> Placed:
         placed = Placed(
@@ -73,11 +76,17 @@ class BagReader(Reader):
         """Return unlabelled bags in the order of their ids."""
         where, notes = describe(source, "The new data"), list[str]()
         keys, columns = [*self.bag, *self.context], [one["column"] for one in self.features]
+        weights = None
         if self.repeats:
             frame = self._stacked(source, where, notes)
         elif self.features:
             source = read_misr(source) if where.lower().endswith(".mat") else source
             frame, notes, _ = open_table(source, self.hints(keys + columns, keys))
+            weight = self.weight and Names(frame.columns).get(self.weight)
+            if self.weight and not weight:
+                notes.append(f"{where} has no {self.weight!r}, so its items count equally.")
+            frame = weighted_rows(frame, weight, notes)
+            weights = frame[weight].to_numpy() if weight else None
             frame = named_columns(frame, keys + columns, where)
         else:
             values, frame = tensor_items(source)
@@ -97,6 +106,7 @@ class BagReader(Reader):
             values = values[rows]
         held = sizes.any(axis=1)
         bags = Bags(values, sizes[held], np.empty((held.sum(), 0)), np.array(placed.ids)[held])
+        bags = replace(bags, weights=part_of(weights, rows))
         return Collected(bags, pd.DataFrame({"row" if self.repeats else "bag": bags.ids}), notes)
 
     def _stacked(self, source: Any, where: str, notes: list[str]) -> pd.DataFrame:

@@ -47,7 +47,7 @@ def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) 
             text[0].str.cat(text[1:], sep=" ") if text[1:] else text[0]
         )
         stamps = stamps.str.strip().str.replace(_DOTTED_CLOCK, r" \1:\2:\3", regex=True)
-        times = pd.Series(_parse(stamps, names)[positions])
+        times = pd.Series(_parse(stamps, names)[positions], frame.index)
     return times if interval is None else _floor(times, interval)
 
 

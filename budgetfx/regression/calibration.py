@@ -17,7 +17,7 @@ from budgetfx.core.losses import LogLoss
 from budgetfx.core.saved import NORMAL_90, Prediction
 
 HALF_SIZES = np.array([0, 4, 16, 64, 256])  # the n_k: between them they follow any slow decay
-LEVEL = 0.9
+LEVEL, FEWEST_CASES = 0.9, 10
 TEMPERATURES = np.geomspace(0.02, 20, 61)
 
 
@@ -49,11 +49,19 @@ class Calibration:
         weights = np.divide(weights * unit, scale, out=np.zeros_like(weights), where=scale > 0)
         spread = cls(weights, float(sizes.max()), variance.min(axis=0))
         if not classes:
-            ratios = np.sort(squares * unit / spread.std(variance, sizes) ** 2, axis=0)
-            rank = min(math.ceil((len(ratios) + 1) * LEVEL), len(ratios))
-            return replace(spread, weights=weights * ratios[rank - 1] / NORMAL_90**2)
+            ratios = _covering(squares * unit / spread.std(variance, sizes) ** 2)
+            return replace(spread, weights=weights * ratios / NORMAL_90**2)
         scores = _scores(mean, spread.std(variance, sizes))
         return replace(spread, sharpness=sharpness(scores, targets))
+
+    def holding_for(self, mean: Array, variance: Array, targets: Array) -> "Calibration":
+        """Widen the intervals of small bags until they cover these bags of one item too."""
+        if self.sharpness or len(mean) < FEWEST_CASES:
+            return self
+        short = ((targets - mean) / NORMAL_90) ** 2 - self.std(variance, np.ones(len(mean))) ** 2
+        weights = self.weights.copy()
+        weights[-len(HALF_SIZES)] += np.maximum(np.quantile(short, LEVEL, axis=0), 0)
+        return replace(self, weights=weights)
 
     def std(self, variance: Array, sizes: Array) -> Array:
         terms = _terms(np.maximum(variance, self.least_variance), np.minimum(sizes, self.largest))
@@ -64,6 +72,12 @@ class Calibration:
         if not self.sharpness:
             return Prediction(mean, std)
         return Prediction(softmax(self.sharpness * _scores(mean, std), axis=1))
+
+
+def _covering(values: Array) -> Array:
+    """The conformal quantile, and one rank more, since these errors also chose the model."""
+    rank = min(math.ceil((len(values) + 1) * LEVEL) + 1, len(values))
+    return np.sort(values, axis=0)[rank - 1]
 
 
 def _terms(variance: Array, sizes: Array) -> Array:

@@ -1,7 +1,7 @@
 """The first stage of a kernel model: from bags or beliefs to mean embeddings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -136,9 +136,10 @@ class Embedding:
 
     def standardise(self, bags: Inputs) -> Samples:
         assert isinstance(bags, Samples)
-        items = bags.items[bags.positions()]
-        scaled = items if callable(self.kernel) else (items - self.centre) * self.factors
-        return Samples.of(scaled, bags.sizes)
+        own = replace(bags.gathered(bags.positions(), bags.sizes), importance=None)
+        if callable(self.kernel):
+            return own
+        return replace(own, items=(own.items - self.centre) * self.factors)
 
 
 class Ladder:

@@ -9,6 +9,8 @@ import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.saved import Prediction
+from budgetfx.core.score import Score
+from budgetfx.core.weights import part_of, relative
 from budgetfx.kernels.inputs import Inputs, Samples, inverse_or_zero, trimmed_moments
 from budgetfx.regression.embedding import (
     AUTO_EXACT_BAGS,
@@ -41,6 +43,11 @@ class Task:
         if self.classes:
             return -np.log(np.maximum((predicted * self.targets[rows]).sum(axis=1), 1e-15))
         return ((predicted - self.targets[rows]) ** 2).mean(axis=1)
+
+    def score(self, values: Array, rows: Array | slice = slice(None)) -> Score:
+        """The weighted mean of a value for each of the rows, with its standard error."""
+        weights = relative(part_of(self.inputs.importance, rows), len(values))
+        return Score(weights * values, weights)
 
 
 @dataclass(frozen=True)
@@ -135,24 +142,25 @@ def baselines(task: Task) -> dict[str, FoldMethod]:
         return fold.train if fold.validation is None else np.union1d(fold.train, fold.validation)
 
     def mean_label(fold: Fold) -> Prediction:
-        known = task.targets[seen(fold)]
-        if task.classes:  # half a case of every class, which a small fold may lack
-            known = np.vstack([known, np.full(known.shape[1], 1 / known.shape[1])])
-        return Prediction(np.tile(known.mean(axis=0), (len(fold.test), 1)))
+        rows = seen(fold)
+        total = relative(part_of(weights, rows), len(rows)) @ task.targets[rows]
+        # One more case is shared by the classes, since a small fold may lack some.
+        mean = (total + task.classes / len(total)) / (len(rows) + task.classes)
+        return Prediction(np.tile(mean, (len(fold.test), 1)))
 
-    means, sizes = task.inputs.means(), task.inputs.sizes
+    means, sizes, weights = task.inputs.means(), task.inputs.sizes, task.inputs.importance
 
     def ridge_on_means(fold: Fold) -> Prediction:
         rows = seen(fold)
         centre, scale = trimmed_moments(means[rows])
         scaled = (means - centre) * inverse_or_zero(scale)
-        moments = RidgeSums(task.targets[rows])
+        moments = RidgeSums(task.targets[rows], part_of(weights, rows))
         moments.add(scaled[rows], slice(None))
         fit = moments.path().fit()
         raw = fit.ridge.predict(Design(scaled[fold.test]))
         return calibrate(fit, sizes[rows], task.classes).apply(*raw, sizes[fold.test])
 
-    points = Samples.of(means, np.ones(len(means)))
+    points = Samples.of(means, np.ones(len(means)), importance=weights)
     model = replace(resolve_model(None, points), outer="linear")
     on_means = kernel_method(replace(task, inputs=points), model)
     return {
@@ -188,7 +196,3 @@ def run_folds(task: Task, method: FoldMethod, folds: Iterable[Fold]) -> HeldOut:
         Prediction(mean[0], None if task.classes else std[0]),
         time.perf_counter() - started,
     )
-
-
-def standard_error(per_row: Array) -> float:
-    return float(per_row.std(ddof=1) / np.sqrt(len(per_row)))

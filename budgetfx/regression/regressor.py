@@ -129,9 +129,13 @@ def with_error_bars(tuned: Tuned, inputs: Inputs, classes: bool, seed: int) -> K
                 left_out = fit.predict_without(rows, features.design(thinned))
                 cases.append((*left_out, thinned.sizes, fit.targets[rows]))
     mean, variance, sizes, truth = (np.concatenate(part) for part in zip(*cases, strict=True))
-    return KernelRegressor(
-        features, fit.ridge, Calibration.fit(mean, variance, sizes, truth, classes)
-    )
+    calibration = Calibration.fit(mean, variance, sizes, truth, classes)
+    # A bag that has only one item may be easier or harder than one item out of many.
+    for mean, variance, sizes, truth in cases:
+        calibration = calibration.holding_for(
+            *(part[sizes == 1] for part in (mean, variance, truth))
+        )
+    return KernelRegressor(features, fit.ridge, calibration)
 
 
 def tune(
@@ -176,7 +180,10 @@ def _stream(
     maps: list[FeatureMap], inputs: Inputs, targets: Array, scored: Array, penalty: float | None
 ) -> Tuned:
     """Fit second stages that share a first, in one pass over the items, and keep the best."""
-    kept, sums = np.isin(np.arange(len(inputs)), scored), [RidgeSums(targets) for _ in maps]
+    kept, sums = (
+        np.isin(np.arange(len(inputs)), scored),
+        [RidgeSums(targets, inputs.importance) for _ in maps],
+    )
     for batch in batches(inputs):
         vectors = maps[0].embedding.vectors(inputs.take(batch), [maps[0].width])[0]
         for features, moments in zip(maps, sums, strict=True):

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from budgetfx.core.arrays import Array
+from budgetfx.core.weights import part_of
 from budgetfx.kernels.catalog import RADIAL
 from budgetfx.kernels.frequencies import draw_frequencies
 from budgetfx.regression.embedding import Ladder
@@ -76,7 +77,8 @@ def search(
     def attempt(index: int, kernel: str, width: float) -> None:
         linear = kernel == "linear"
         outer = Outer() if linear else Outer(kernel, width, unit(index))
-        path = RidgePath.dual(_design(outer, grams[index], fitted, fitted).values, targets[fitted])
+        gram = _design(outer, grams[index], fitted, fitted).values
+        path = RidgePath.dual(gram, targets[fitted], part_of(grams.inputs.importance, fitted))
         held_out = None
         if validation is not None:
             held_out = _design(outer, grams[index], validation, fitted), targets[validation]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetfx.core.arrays import Array
+from budgetfx.core.score import Score
 from budgetfx.kernels.inputs import Samples
-from budgetfx.regression.folds import Task, standard_error
+from budgetfx.regression.folds import Task
 from budgetfx.regression.regressor import Tuned, calibrate, tune
 from budgetfx.regression.settings import FourierFeatures, SetKernel
 
@@ -27,24 +27,24 @@ def size_rows(
     """Yield a row for each size. Its loss chose the kernel, so it is called a validation loss."""
     rng = np.random.default_rng([task.seed, 3])
 
-    def left_out_losses(inputs: Samples, tuned: Tuned | None = None) -> Array:
+    def left_out_score(inputs: Samples, tuned: Tuned | None = None) -> Score:
         _, fit, scored = tuned or tune(
             inputs, task.targets, model, seed=task.seed, device=task.device
         )
         sizes = inputs.sizes[scored]
         predicted = calibrate(fit, sizes, task.classes).apply(*fit.left_out(), sizes)
-        return task.losses(predicted.mean, scored)
+        return task.score(task.losses(predicted.mean, scored), scored)
 
     for size in size_grid(bags):
         if size >= bags.sizes.max():
-            losses = left_out_losses(bags, whole)
+            score = left_out_score(bags, whole)
         else:
             draws = range(np.clip(DRAWN_BAGS // len(bags), 1, 3))
-            losses = np.mean([left_out_losses(bags.thin(size, rng)) for _ in draws], axis=0)
+            score = Score.mean([left_out_score(bags.thin(size, rng)) for _ in draws])
         yield {
             "items": size,
-            "validation_loss": losses.mean(),
-            "validation_loss_se": standard_error(losses),
+            "validation_loss": score.loss,
+            "validation_loss_se": score.se,
             "short": np.mean(bags.sizes < size),
         }
 

@@ -13,6 +13,7 @@ categorical: null  # features whose numbers name categories
 task: auto  # regression, or classification for classes coded as numbers
 contexts: null  # contexts.csv: costs, noise and bounds
 group: null  # a column of runs, batches or patients, which a split keeps whole
+weight: null  # a column of survey weights, one for each item
 ignore: null  # columns that are not inputs
 keep: null  # columns that are inputs, though they look like ids, dates or constants
 missing: null  # codes for no value, as in [-200,ERR]

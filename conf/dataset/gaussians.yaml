@@ -5,6 +5,7 @@ target: null  # the column to predict, or several
 task: auto  # regression, or classification for classes coded as numbers
 contexts: null  # does not apply
 group: null  # does not apply
+weight: null  # a column of survey weights, one for each row
 ignore: null  # columns that are not inputs
 keep: null  # does not apply
 missing: null  # codes for no value, as in [-200,ERR]

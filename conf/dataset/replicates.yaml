@@ -5,6 +5,7 @@ target: null  # the column to predict, or several
 task: auto  # regression, or classification for classes coded as numbers
 contexts: null  # contexts.csv: costs, noise and bounds
 group: null  # a column of runs, batches or patients, which a split keeps whole
+weight: null  # a column of survey weights, one for each row
 ignore: null  # columns that are not inputs
 keep: null  # columns that are known of every case, at no cost
 missing: null  # codes for no value, as in [-200,ERR]

@@ -39,7 +39,7 @@ def test_auto_leaves_the_means_only_where_they_miss_something():
     chosen = [
         default_model(p, Setup()).name for p in (plain, bag_problem(spread_bags(150, 0)).problem)
     ]
-    assert chosen == ["linear", "set_network"]
+    assert chosen == ["linear", "fourier"]
 
 
 def population(count, seed):
@@ -212,3 +212,10 @@ def test_a_population_overrules_a_plan_that_is_plainly_worse():
     losses = np.array([score.loss for score in study.learner.evidence(plans)])
     found = checked(Case(study.learner, study.market), plans[0])
     assert losses[int(found[0])] <= 1.02 * losses.min() < losses[0]
+
+
+def test_folds_may_choose_different_models(monkeypatch):
+    choices = iter([bfx.Linear(), bfx.Fourier(), bfx.Linear()])
+    monkeypatch.setattr("budgetfx.experiments.study.default_model", lambda *_: next(choices))
+    result = bfx.train(bfx.BagTable(areas(200), bag="area", context="stratum", target="y"), folds=2)
+    assert result.summary["loss"] == pytest.approx(0.5, rel=0.3)

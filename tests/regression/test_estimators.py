@@ -152,3 +152,12 @@ def test_intervals_hold_where_labels_are_exact_and_items_are_skewed_counts(model
     errors = np.abs(predicted - means[500:])
     assert (errors < 1.645 * std).mean() > 0.85
     assert np.median(errors) < 0.01
+
+
+def test_intervals_cover_one_item_out_of_many_though_small_bags_are_exact():
+    rng = np.random.default_rng(0)
+    bags = [rng.lognormal(rng.normal(), 1, size) for size in [1, 1, 20] * 100]
+    model = BagRegressor().fit(bags, [bag.mean() for bag in bags])
+    new = rng.lognormal(rng.normal(size=(1000, 1)), 1, (1000, 20))
+    mean, std = model.predict(new[:, :1], return_std=True)
+    assert 0.85 <= np.mean(np.abs(mean - new.mean(axis=1)) <= 1.645 * std) <= 0.96

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from budgetfx.allocation.allocator import Allocation, Budget, Case, allocations, in_stacks
 from budgetfx.allocation.gradient import linear, measured, network
@@ -15,16 +16,14 @@ def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
 
 
 def _plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
-    learner = cases[0].learner
-    if isinstance(learner, StratifiedMean):
+    learner: Any = cases[0].learner
+    if not learner.predicts_cases:
         from budgetfx.allocation.solvers.minimax import least_largest
 
         return [least_largest(learner.variances, learner.members, case.market) for case in cases]
     if learner.linear is learner:
         plans = [linear.best_plan(*case, linear.simple_plans(*case)) for case in cases]
-        if isinstance(learner, MeansLearner) and learner.drawing.population:
-            return list(map(measured.checked, cases, plans))
-        return plans
+        return list(map(measured.checked, cases, plans)) if learner.checks_plans else plans
     return (network if learner.problem.measurement.divisible else measured).best_plans(
         cases, budget
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from budgetfx.allocation.allocator import Budget, Case
+from budgetfx.allocation.gradient import linear
 from budgetfx.allocation.greedy import greedy_units
 from budgetfx.allocation.solvers import exchange
 from budgetfx.allocation.solvers.nearby import plans_near
@@ -21,6 +22,7 @@ CAUTION = 1.5
 NEARBY = 4  # starts made from the learned units
 PAIRS, ROUNDS = 30, 20  # of the search, in which every plan costs a pass over the bags
 CHECKED_ROUNDS = 2  # from a plan that is already the best by a closed form
+NEAR_LINEAR = 0.9  # of the linear model's loss
 REFITTED = 5  # best plans of the search, where data are generated
 
 
@@ -40,6 +42,12 @@ def best_plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
         def guide(plans: Array) -> Array:
             return np.array([one.loss + CAUTION * (one - anchor).se for one in scores(plans)])
 
+        if _means_lead(learner, even):
+            best = linear.best_plan(
+                learner.linear, market, linear.simple_plans(learner.linear, market)
+            )
+            plans = np.vstack([even, _leaning(market, best, 1), best])
+            return plans[np.argsort(guide(plans), kind="stable")]
         greedy = exchange.top_up(market, market.lower, guide)
         starts = np.vstack([even, halfway, greedy, plans_near(market, units, NEARBY)])
         if learner.linear is not None:
@@ -53,6 +61,14 @@ def best_plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
     # Generated bags are plentiful enough to tell each plan's own fit from its neighbours'.
     losses = iter(learner.validate(np.vstack(found)))
     return [plans[np.argmin([next(losses).loss for _ in plans])] for plans in found]
+
+
+def _means_lead(learner: Any, even: Array) -> bool:
+    """Whether the model gains so little over the linear one that its closed form can plan."""
+    if learner.linear is None:
+        return False
+    deep = np.minimum(2 * even + 2, learner.drawing.depths or np.inf)[None]  # shows a spread too
+    return learner.evidence(deep)[0].loss > NEAR_LINEAR * learner.linear.evidence(deep)[0].loss
 
 
 def checked(case: Case, units: Array) -> Array:

@@ -49,10 +49,12 @@ class SamplePrior:
     joint: Array  # of what that leaves
 
     @classmethod
-    def fit(cls, bags: Summary, targets: Array, within: Array, scatter: Array) -> "SamplePrior":
+    def fit(
+        cls, bags: Summary, targets: Array, within: Array, scatter: Array, importance: Array | None
+    ) -> "SamplePrior":
         count, held = len(targets), bags.sizes > 0
         means = np.where(held[..., None], bags.means, np.nan).reshape(count, -1)
-        mean, joint = gaussian_moments(np.hstack([means, targets, bags.known]))
+        mean, joint = gaussian_moments(np.hstack([means, targets, bags.known]), importance)
         x, own = slice(means.shape[1]), slice(means.shape[1] + targets.shape[1])
         y, z = slice(x.stop, own.stop), slice(own.stop, None)
         slopes = np.linalg.lstsq(joint[z, z], joint[z, own], rcond=1e-9)[0]
@@ -101,7 +103,9 @@ class PopulationPrior:
     residual: Array  # outputs
 
     @classmethod
-    def fit(cls, bags: Summary, targets: Array, within: Array, scatter: Array) -> "PopulationPrior":
+    def fit(
+        cls, bags: Summary, targets: Array, within: Array, scatter: Array, importance: Array | None
+    ) -> "PopulationPrior":
         (shares, mixing), held = _make_up(bags.sizes), bags.sizes > 0
         overall, given = (
             np.einsum("bc,bcf->bf", shares, bags.means),

@@ -7,7 +7,9 @@ import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.losses import Loss
+from budgetfx.core.problem import Rows
 from budgetfx.core.scaling import Scaling
+from budgetfx.core.weights import part_of, relative
 from budgetfx.learners.parts.moments import SecondMoments
 from budgetfx.measurement.holes import Pattern, filled
 
@@ -23,8 +25,10 @@ class Completion:
     `twins` gives each target's place among the columns, where the targets are inputs too.
     """
 
-    def __init__(self, inputs: Array, targets: Array, loss: Loss, twins: Array | None) -> None:
-        self.columns, self.targets = Scaling.of_columns(inputs), Scaling.of_targets(targets, loss)
+    def __init__(self, inputs: Array, rows: Rows, loss: Loss, twins: Array | None) -> None:
+        targets, weights = rows.targets, rows.weights
+        self.columns = Scaling.of_columns(inputs, weights)
+        self.targets = Scaling.of_targets(targets, loss, weights)
         self.twins, self.covariance = twins, None
         holes, width = np.isnan(inputs), inputs.shape[1]
         work = holes.any(axis=1).sum() * width**2 + (holes.sum(axis=1) ** 3.0).sum()
@@ -33,10 +37,13 @@ class Completion:
             values, goals = self.columns.apply(inputs), self.targets.apply(targets)
             if holes.any():
                 values /= np.maximum(1 - holes.mean(axis=0), 0.05)
+            for part in () if weights is None else (values, goals):
+                part *= np.sqrt(relative(weights, len(part)))[:, None]
             self.moments = SecondMoments.of(values, goals)
             return
-        step = math.ceil(work / MOST_WORK)
-        mean, joint = gaussian_moments(self._joined(inputs[::step], targets[::step]))
+        some = slice(None, None, math.ceil(work / MOST_WORK))
+        joined = self._joined(inputs[some], targets[some])
+        mean, joint = gaussian_moments(joined, part_of(weights, some))
         own = np.arange(width, len(mean)) if twins is None else twins
         self._unit = 1.0 if twins is None else self.columns.scale[twins] / self.targets.scale
         self.columns = replace(self.columns, centre=self.columns.undo(mean[:width]))
@@ -67,20 +74,22 @@ class Completion:
         return values[:, : inputs.shape[1]], np.where(np.isnan(targets), goals, targets)
 
 
-def gaussian_moments(values: Array) -> tuple[Array, Array]:
+def gaussian_moments(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
     """The mean and covariance of greatest likelihood, given rows with holes."""
     mean, covariance = _by_regressions(values)
-    values = values[np.lexsort(np.packbits(np.isnan(values), axis=1).T)]  # like patterns together
+    order = np.lexsort(np.packbits(np.isnan(values), axis=1).T)  # like patterns together
+    values, shares = values[order], relative(weights, len(values))[order, None]
     for _ in range(ITERATIONS):
         before, unknown = covariance, np.zeros(covariance.size)
 
         def add(pattern: Pattern, _: Array, unknown: Array = unknown) -> None:
             cells = pattern.places[:, :, None] * values.shape[1] + pattern.places[:, None]
-            unknown += np.bincount(cells.ravel(), pattern.covariance.ravel(), len(unknown))
+            spread = shares[pattern.rows, None] * pattern.covariance
+            unknown += np.bincount(cells.ravel(), spread.ravel(), len(unknown))
 
         rows = filled(np.linalg.inv(before + RIDGE * np.eye(len(mean))), values - mean, add)
-        shift = rows.mean(axis=0)
-        mean, rows = mean + shift, rows - shift
+        shift = shares[:, 0] @ rows / len(rows)
+        mean, rows = mean + shift, (rows - shift) * np.sqrt(shares)
         covariance = (rows.T @ rows + unknown.reshape(before.shape)) / len(rows)
         covariance = (covariance + covariance.T) / 2
         if np.abs(covariance - before).max() < TOLERANCE:

@@ -12,6 +12,7 @@ from budgetfx.core.arrays import Array
 from budgetfx.core.limits import require_memory
 from budgetfx.core.machine import pick_device
 from budgetfx.core.problem import Rows
+from budgetfx.core.weights import evened
 from budgetfx.learners.parts.perceptron import Body, Parameters
 from budgetfx.learners.parts.trainer import TrainingLoss
 from budgetfx.learners.setup import Stream
@@ -36,6 +37,7 @@ class NoisyRows:
         self.device = torch.device(pick_device(self.setup.device))
         require_memory(28 * len(train) * self.width, "Training a network on this table")
         self._train = self._whole(train, self.setup.rng(Stream.TRAIN, 1))
+        self._pool = evened(train.weights, len(train))
 
     def tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
@@ -68,7 +70,7 @@ class NoisyRows:
             self._train,
         )
         while True:
-            rows = rng.integers(len(values), size=steps * size)
+            rows = self._pool[rng.integers(len(self._pool), size=steps * size)]
             parts = *self._noisy(values.take(rows, axis=0), rng), targets[rows]
             yield [self.tensor(part).view(steps, size, -1) for part in parts]
 

@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
+from budgetfx.core.machine import pick_device
 from budgetfx.core.names import quoted
 from budgetfx.kernels.inputs import Inputs, Samples
 from budgetfx.regression.embedding import Embedding
@@ -79,12 +80,12 @@ class BagRegressor(BagEstimator, KernelRegressorBase):
 class BagClassifier(ClassifierMixin, BagEstimator, KernelPredictor):
     """`BagRegressor` on one-hot labels, with probabilities calibrated by leave-one-out."""
 
-    def fit(self, X: Any, y: Any) -> "BagClassifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BagClassifier":
         check_classification_targets(y)
         self.classes_, codes = np.unique(column_or_1d(y), return_inverse=True)
         if len(self.classes_) < 2:
             raise DataError("Every bag has the same class, so there is nothing to learn.")
-        self._fit(X, np.eye(len(self.classes_))[codes], classes=True)
+        self._fit(X, np.eye(len(self.classes_))[codes], sample_weight, classes=True)
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -117,7 +118,7 @@ class BagFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BagEstimato
     def fit(self, X: Any, y: Any = None) -> "BagFeatures":
         model = FourierFeatures(kernel=self.kernel, width=self.width, features=self.features)
         inputs = self._training_inputs(X)
-        self.embedding_ = Embedding.fit(inputs, model, self.seed, self.device)
+        self.embedding_ = Embedding.fit(inputs, model, self.seed, pick_device(self.device))
         self.width_ = self.width or self.n_features_in_**0.5
         first = self.embedding_.vectors(inputs.take(np.arange(1)), [self.width_])
         self._n_features_out = first.shape[-1]

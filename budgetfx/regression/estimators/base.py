@@ -1,5 +1,6 @@
 """What the estimators share: their settings, and the check of new inputs against the old."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from budgetfx.core.arrays import Array
 from budgetfx.core.checks import require_choice
 from budgetfx.core.errors import DataError
+from budgetfx.core.machine import pick_device
 from budgetfx.core.saved import Prediction
 from budgetfx.kernels.catalog import RADIAL
 from budgetfx.kernels.inputs import Inputs, Samples
@@ -64,12 +66,21 @@ class KernelPredictor(KernelEstimator):
         self.outer, self.outer_width, self.penalty = outer, outer_width, penalty
         self.features, self.seed, self.device = features, seed, device
 
-    def _fit(self, X: Any, targets: Array, *, classes: bool) -> None:
+    def _fit(self, X: Any, targets: Array, weights: Any, *, classes: bool) -> None:
         inputs = self._training_inputs(X)
         check_consistent_length(inputs.sizes, targets)
+        if weights is not None:
+            weights = np.asarray(weights, float) * np.ones(np.shape(weights) or len(targets))
+            if (
+                weights.shape != targets.shape[:1]
+                or not ((weights >= 0) & (weights < np.inf)).all()
+            ):
+                raise DataError("sample_weight needs a finite weight of 0 or more for each row.")
+            rows = np.flatnonzero(weights)
+            inputs, targets = replace(inputs, importance=weights).take(rows), targets[rows]
         model = resolve_model(self._settings(inputs), inputs)
         self.regressor_ = fit_regressor(
-            inputs, targets, model, classes=classes, seed=self.seed, device=self.device
+            inputs, targets, model, classes=classes, seed=self.seed, device=pick_device(self.device)
         )
         self.choices_ = self.regressor_.choices()
 
@@ -90,10 +101,10 @@ class KernelPredictor(KernelEstimator):
 
 
 class KernelRegressorBase(RegressorMixin, KernelPredictor):
-    def fit(self, X: Any, y: Any) -> "KernelRegressorBase":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "KernelRegressorBase":
         """Fit to labels of shape (rows,) or (rows, targets)."""
         y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
-        self._fit(X, y.reshape(len(y), -1), classes=False)
+        self._fit(X, y.reshape(len(y), -1), sample_weight, classes=False)
         self.label_shape_ = y.shape[1:]
         return self
 
