@@ -1,7 +1,6 @@
 """The model that `model=auto` picks. It sees no test data."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from budgetfx.core.errors import SettingError
 from budgetfx.core.losses import LogLoss, Squared
 from budgetfx.core.problem import BagProblem, Bags, Problem
-from budgetfx.core.score import unless_beaten
 from budgetfx.learners.bag_means import MeansLearner, too_wide
 from budgetfx.learners.fourier import Fourier
 from budgetfx.learners.learner import Model
@@ -61,7 +59,7 @@ def _means_suffice(problem: BagProblem, bags: Bags, setup: Setup) -> bool:
     )
     # The means were judged on bags that they had been fitted to.
     spare = 1 - means.bags.means[0].size / len(means.bags.sizes)
-    return spare > 0 and not unless_beaten([own, replace(kernel, sums=kernel.sums * spare)])
+    return own.loss < kernel.loss * spare
 
 
 def as_model(model: Any) -> Model:

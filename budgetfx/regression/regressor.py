@@ -124,6 +124,7 @@ def with_error_bars(tuned: Tuned, inputs: Inputs, classes: bool, seed: int) -> K
         for size in THINNED_SIZES:
             larger = np.flatnonzero(seen.sizes >= 2 * size)
             if len(larger) and not (classes and size >= seen.sizes.min()):
+                larger = larger[seen.sizes[larger] >= np.median(seen.sizes[larger])]
                 rows = rng.permutation(larger)[:THINNED_BAGS]
                 thinned = seen.take(rows).thin(size, rng)
                 left_out = fit.predict_without(rows, features.design(thinned))
