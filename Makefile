@@ -9,7 +9,7 @@ STUDIES := checks check-promises check-instruments search-check entropy feature-
 	skill-update logistic-messages logistic-ep
 BENCHMARKS := bench placement check-prices check-surveys
 
-.PHONY: run install test test-ray lint format reproduce $(FIGURES) $(STUDIES) $(BENCHMARKS)
+.PHONY: run install test test-ray test-oldest lint format reproduce $(FIGURES) $(STUDIES) $(BENCHMARKS)
 .NOTPARALLEL:
 
 run: $(READY)
@@ -24,7 +24,14 @@ test: $(READY)
 test-ray:
 	$(MAKE) install VENV=.venv-ray
 	.venv-ray/bin/python -m pip install --quiet --editable '.[ray]'
-	.venv-ray/bin/python -m pytest tests/shell/test_sweep.py -k ray
+	.venv-ray/bin/python -m pytest tests/cli/test_sweep.py -k ray
+
+# Every run-time dependency at the lowest version that pyproject.toml allows. Needs Python 3.11.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) scripts/oldest.py > .venv-oldest/oldest.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/oldest.txt --editable '.[dev]'
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ from .datasets.bags import BagTable as BagTable
 from .datasets.colocation import Colocation as Colocation
 from .datasets.entropy import Entropy as Entropy
 from .datasets.gaussians import Gaussians as Gaussians
+from .datasets.new_data import NewData as NewData
 from .datasets.replicates import Replicates as Replicates
 from .datasets.rotational import RotationalDigits as RotationalDigits
 from .datasets.rotational import RotationalMnist as RotationalMnist

@@ -105,7 +105,7 @@ def build_arguments(verb: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     for name, parameter in inspect.signature(verbs.function(verb)).parameters.items():
         if name in settings and name != "out":
             built[name] = _built(settings[name], settings.get("seed", 0))
-            if is_dataclass(parameter.default):
+            if is_dataclass(parameter.default) and name not in CHOSEN:
                 built[name] = cast(Any, type(parameter.default))(**built[name])
     return built
 

@@ -20,7 +20,7 @@ from budgetfx.results.result import Result
 LAUNCHER_FOLDER = ".launcher"
 POLL_SECONDS = 0.1
 
-Launch = Callable[[Callable[[int, int | None], None], int], None]
+Launch = Callable[[Callable[[int, int | None, int], None], int], None]
 
 
 class Sweep:
@@ -84,7 +84,7 @@ class Sweep:
         # Launchers return only when all is over, so the folder is watched instead.
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
-        cause = "The launcher ended without its result; is out on a disk that all machines share?"
+        cause = "The launcher lost it, or out is not on a disk that all machines share."
         try:
             launch(partial(carry_out, orders), len(orders))
         except Exception as error:

@@ -12,10 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 from budgetfx.cli.messages import explain
 from budgetfx.core.errors import DataError
+from budgetfx.core.limits import JOBS_AT_ONCE
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -31,12 +33,12 @@ class Order:
     failure: Path  # gets the cause of a failure: the one channel that every launcher has
 
 
-def carry_out(orders: Sequence[Order], index: int, threads: int | None) -> None:
+def carry_out(orders: Sequence[Order], index: int, threads: int | None, at_once: int = 1) -> None:
     order = orders[index]
     if multiprocessing.parent_process() is not None:  # one of joblib's workers
         _follow_parent()
     try:
-        cause = _child(threads).submit(_attempt, order).result()
+        cause = _child(threads, at_once).submit(_attempt, order).result()
     except BrokenProcessPool:
         _child.cache_clear()
         cause = "Its process died, perhaps for lack of memory; run fewer jobs at once."
@@ -47,10 +49,13 @@ def carry_out(orders: Sequence[Order], index: int, threads: int | None) -> None:
 
 
 @cache
-def _child(threads: int | None) -> ProcessPoolExecutor:
+def _child(threads: int | None, at_once: int) -> ProcessPoolExecutor:
     """Return a process that waits a while after a job, so the next finds the libraries imported."""
     return ProcessPoolExecutor(
-        1, timeout=10, initializer=_follow_parent, env=thread_limits(threads)
+        1,
+        timeout=10,
+        initializer=_follow_parent,
+        env=thread_limits(threads) | {JOBS_AT_ONCE: str(at_once)},
     )
 
 
@@ -83,10 +88,11 @@ def _attempt(order: Order) -> str | None:
 def _follow_parent() -> None:
     """End quietly on Ctrl-C, and when the parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    parent = os.getppid()
+    parent = psutil.Process(os.getppid())
 
     def watch() -> None:
-        while os.getppid() == parent:
+        # On Windows a process keeps the id of a parent that has died.
+        while os.getppid() == parent.pid and parent.is_running():
             time.sleep(0.2)
         os._exit(1)
 

@@ -1,5 +1,8 @@
 """Stated limits on size, and refusals that come before memory runs out."""
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -8,20 +11,34 @@ from budgetfx.core.errors import LimitError
 
 MAX_ROWS = 100_000_000  # rows of a table, or items of all bags
 MAX_COLUMNS = 100_000
-BYTES_PER_CELL = (
-    17  # two float64 copies and a mask: checked before parsing, and again before splitting
-)
-CGROUP = Path("/sys/fs/cgroup")
+BYTES_PER_CELL = 17  # two float64 copies and a mask: checked before parsing, and before splitting
+CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+JOBS_AT_ONCE = "BUDGETFX_JOBS_AT_ONCE"  # a sweep sets it for the jobs that share a machine
+# Controller -> the files of its limit and its use, and the statistic of cache that it can drop.
+CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
 
 
 def available_memory() -> int:
-    """Return the bytes that this process can still take, within its container's limit."""
-    available = psutil.virtual_memory().available
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        file = CGROUP / name
-        if file.is_file() and (limit := file.read_text().strip()).isdigit():
-            available = min(available, int(limit) - psutil.Process().memory_info().rss)
-    return max(available, 0)
+    """Return this job's share of the bytes that the machine and every cgroup around it allow."""
+    free = min([psutil.virtual_memory().available, *_free_in_cgroups()])
+    return max(free, 0) // int(os.environ.get(JOBS_AT_ONCE) or 1)
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """Slurm, systemd and containers each set their limit at another depth."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if controller not in CGROUP_FILES:
+            continue
+        (limit, use, cache), own = CGROUP_FILES[controller], Path(group.lstrip("/"))
+        for folder in (CGROUP / controller / one for one in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # no such group here, or the limit "max"
+                free = int((folder / limit).read_text()) - int((folder / use).read_text())
+                figures = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield free + int(figures.get(cache, 0))
 
 
 def require_memory(bytes_needed: float, what: str, remedy: str = "") -> None:

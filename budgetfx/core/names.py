@@ -1,6 +1,7 @@
 """Match names as people type them to names as files spell them."""
 
 import re
+import shlex
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -47,6 +48,13 @@ def quoted(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def as_setting(key: str, values: Iterable[object]) -> str:
+    """Return dataset.KEY=[values] as it can be pasted into a shell."""
+    texts = (f"{value:.15g}" if isinstance(value, float) else str(value) for value in values)
+    items = (f'"{text}"' if re.search(r"[],[({})]", text) else text for text in texts)
+    return shlex.quote(f"dataset.{key}=[{','.join(items)}]")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -54,22 +62,23 @@ def counted(count: int, noun: str) -> str:
 class Names:
     """Known names, looked up exactly or else forgivingly."""
 
-    def __init__(self, known: Iterable[str], what: str = "column") -> None:
+    def __init__(self, known: Iterable[str], what: str = "column", *, labels: bool = False) -> None:
+        """`labels` come from a file and are not typed, so only their letter case may differ."""
         self.known = dict.fromkeys(known)
-        self.what = what
+        self.what, self._key = what, _label_key if labels else fold
 
     @cached_property
     def _by_fold(self) -> dict[str, list[str]]:
         groups = defaultdict(list)
         for name in self.known:
-            groups[fold(name)].append(name)
+            groups[self._key(name)].append(name)
         return groups
 
     def get(self, name: object) -> str | None:
         """Return the known spelling of `name`, or None."""
         if tidy(name) in self.known:
             return tidy(name)
-        matches = self._by_fold.get(fold(name), [])
+        matches = self._by_fold.get(self._key(name), [])
         if len(matches) > 1:
             raise DataError(f"{str(name)!r} could be any of {quoted(matches)}; spell it exactly.")
         numbered = f"column{tidy(name)}"  # in a file with no header
@@ -92,21 +101,30 @@ def categories(column: pd.Series, *, merge_spellings: bool = True) -> tuple[Arra
     With `merge_spellings`, labels that differ only in letter case take the commonest spelling.
     """
     positions, values = pd.factorize(column)
-    labels = [_WHOLE_WITH_POINT.sub(r"\1", tidy(value)) for value in values]
+    labels = list(map(tidy, values))
+    short = [_WHOLE_WITH_POINT.sub(r"\1", label) for label in labels]
+    # Among whole numbers 1.0 is 1, but beside 1.1 it may be a label of its own.
+    if len(set(short)) == len(set(labels)) or not any("." in label for label in short):
+        labels = short
     if merge_spellings:
         counts = np.bincount(positions[positions >= 0], minlength=len(labels))
         commonest = {_spelling(labels[i]): labels[i] for i in np.argsort(counts, kind="stable")}
         labels = [commonest[_spelling(label)] for label in labels]
-    ordered = sorted(set(labels) - {""}, key=_natural_order)
+    ordered = sorted(set(labels) - {""}, key=natural_order)
     place = {label: position for position, label in enumerate(ordered)}
     lookup = np.array([*(place.get(label, -1) for label in labels), -1], dtype=np.int32)
     return lookup[positions], ordered
 
 
-def _spelling(label: str) -> str:
+def _spelling(name: object) -> str:
     # Short codes such as "a" and "A", or genotypes "Aa" and "AA", differ on purpose.
-    return fold(label) if len(label) > 2 or label.casefold() == "no" else label
+    label = tidy(name)
+    return label.casefold() if len(label) > 2 or label.casefold() == "no" else label
 
 
-def _natural_order(label: str) -> tuple[list[str], str]:
+def _label_key(name: object) -> str:
+    return _spelling(_WHOLE_WITH_POINT.sub(r"\1", tidy(name)))
+
+
+def natural_order(label: str) -> tuple[list[str], str]:
     return [part.zfill(24) if part.isdigit() else part for part in re.split(r"(\d+)", label)], label

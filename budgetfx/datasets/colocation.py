@@ -15,7 +15,7 @@ from budgetfx.files.sources import describe
 from budgetfx.files.tables import fingerprint, open_table
 from budgetfx.measurement.colocation import SideBySide
 from budgetfx.prepare.reader import as_numbers
-from budgetfx.prepare.times import read_times, time_steps
+from budgetfx.prepare.times import in_steps, read_times, time_steps
 
 
 class ColocationLog(NamedTuple):
@@ -48,7 +48,8 @@ class Colocation(FileSettings):
                 f"Give dataset.time, dataset.unit and dataset.value, of {quoted(frame)}."
             )
         names = Names(frame.columns)
-        times = read_times(frame, names.find_all(self.time, "dataset.time"), self.interval)
+        times = read_times(frame, names.find_all(self.time, "dataset.time"), self.date_order)
+        times = in_steps(times, self.interval, self._labels(frame, "unit"))
         columns = [
             names.find(self.value, "dataset.value"),
             *filter(None, [names.get(self.reference or "")]),

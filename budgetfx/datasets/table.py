@@ -12,9 +12,9 @@ from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
 from budgetfx.datasets.table_problem import Log, TableSettings, choose_inputs, table_problem
 from budgetfx.files.tables import fingerprint
 from budgetfx.prepare import long_logs
-from budgetfx.prepare.screening import named_as_time, screen_sensors
+from budgetfx.prepare.screening import coordinate_columns, named_as_time, screen_sensors
 from budgetfx.prepare.table_reader import TableReader
-from budgetfx.prepare.times import in_time_order, read_times
+from budgetfx.prepare.times import calendar_columns, in_time_order, read_times
 from budgetfx.prepare.weights import weighted_rows
 
 
@@ -29,7 +29,7 @@ class Table(FileDataset, TableSettings):
     )
     split: str = "blocks"  # or chronological, or random
     time: ColumnNames = None  # the time column, or its parts; rows are sorted by it
-    site: str | None = None  # in a long log, the column that names the site
+    site: ColumnNames = None  # in a long log, the column that names the site, or several
     value: ColumnNames = None  # in a long log, the readings; by default every numeric column
     interval: str | None = None  # average the readings over steps such as 1h
 
@@ -48,8 +48,12 @@ class Table(FileDataset, TableSettings):
                 f"Give dataset.target, one of {quoted(log.frame)}; or dataset.reconstruct=true."
             )
         names = Names(log.frame.columns)
-        targets = [self._find_target(name, names, log.frame) for name in listed(self.target)]
-        keep = names.find_all(self.keep, "dataset.keep")
+        targets = [one for name in listed(self.target) for one in self._targets(name, names, log)]
+        keep = (
+            list(log.sites)
+            if log.sites and self.keep
+            else names.find_all(self.keep, "dataset.keep")
+        )
         log.entries, notes = choose_inputs(log, targets, self, keep)
 
         # Numbers that name classes are not readings, so no code is looked for among them.
@@ -83,13 +87,27 @@ class Table(FileDataset, TableSettings):
             self.weight,
         )
         expect = [name for setting in settings for name in listed(setting)]
-        reader = TableReader(format=self._format(), interval=self.interval)
+        reader = TableReader(
+            format=self._format(),
+            interval=self.interval,
+            ignore=listed(self.ignore),
+            named=[
+                *listed(self.value),
+                *listed(self.target),
+                *listed(self.group),
+                *listed(self.weight),
+                *listed(self.keep),
+            ],
+        )
         opened = reader.open(
             self._source(), self._hints(expect, text=listed(self.site) + listed(self.group))
         )
         (frame, notes, _), reader = opened, reader.settled_by(opened)
         weight = self.weight and Names(frame.columns).find(self.weight, "dataset.weight")
         frame = weighted_rows(frame, weight, notes)
+        if long_logs.FILE_SITE in frame and self.site is None and self._are_parts(frame):
+            frame = frame.drop(columns=long_logs.FILE_SITE)
+            notes.append("The files were read as parts of one table.")
         if long_logs.FILE_SITE in frame or self.site is not None:
             return self._widened(reader, frame, notes, weight)
         if self.value is not None:
@@ -99,10 +117,11 @@ class Table(FileDataset, TableSettings):
         group, times = self.group and names.find(self.group, "dataset.group"), None
         if self.time is not None or self.interval is not None:
             reader = replace(reader, time=self._time_columns(frame))
-            frame = reader.arranged(frame, "dataset.time")[0].sort_index(kind="stable")
+            frame, logged, _, _ = reader.arranged(frame, "dataset.time")
+            frame, reader = frame.sort_index(kind="stable"), reader.dated_by(logged)
         else:
-            frame, times, more = in_time_order(frame)
-            notes += more
+            frame, times, more = in_time_order(frame, self.date_order)
+            reader, notes = reader.dated_by(times), notes + more
         return Log(
             frame=frame,
             notes=notes,
@@ -113,33 +132,52 @@ class Table(FileDataset, TableSettings):
             weight=weight,
         )
 
+    def _are_parts(self, frame: pd.DataFrame) -> bool:
+        """Files are not sites if a target is a column of theirs, or if no two share a time."""
+        files = frame[long_logs.FILE_SITE]
+        if self.target is not None:
+            return (
+                all(map(Names(frame.columns).get, listed(self.target)))
+                and not files.isin(listed(self.target)).any()
+            )
+        times = (
+            in_time_order(frame, self.date_order)[1]
+            if self.time is None
+            else read_times(frame, self._time_columns(frame), self.date_order)
+        )
+        if times is None:
+            return not any(map(named_as_time, frame))
+        spans = times.groupby(files).agg(["min", "max"]).sort_values("min")
+        return bool((spans["min"].to_numpy()[1:] > spans["max"].to_numpy()[:-1]).all())
+
     def _widened(
         self, reader: TableReader, frame: pd.DataFrame, notes: list[str], weight: str | None
     ) -> Log:
         names = Names(frame.columns)
-        site = names.find(self.site or long_logs.FILE_SITE, "dataset.site")
+        site = names.find_all(self.site or long_logs.FILE_SITE, "dataset.site")
         time = self._time_columns(frame)
         values = names.find_all(self.value, "dataset.value")
         if not values:
             ignored = map(names.get, listed(self.ignore))
             barred = {
-                site,
+                *site,
                 long_logs.FILE_SITE,
                 *time,
                 *ignored,
                 weight,
                 self.group and names.get(self.group),
             }
-            barred.update(long_logs.coordinate_columns(frame))
-            values, more = screen_sensors(frame, [name for name in frame if name not in barred])
+            barred.update(coordinate_columns(frame))
+            keep = list(filter(None, map(names.get, listed(self.keep))))
+            values, more = screen_sensors(frame, [n for n in frame if n not in barred], keep)
             notes += more
         if not values:
             raise DataError("The log has no column of readings. Name it with dataset.value.")
         reader = replace(reader, time=time, site=site, values=values)
-        wide, sites = reader.arranged(frame, "dataset.time")
+        wide, times, sites, positions = reader.arranged(frame, "dataset.time")
         group = self.group and names.find(self.group, "dataset.group")
         for column in filter(None, (group, weight)):
-            by_time = frame[column].groupby(read_times(frame, time, self.interval))
+            by_time = frame[column].groupby(times)
             if by_time.nunique().max() > 1:
                 raise DataError(f"In a long log, the rows of one time must share their {column!r}.")
             wide[column] = by_time.first()
@@ -154,27 +192,33 @@ class Table(FileDataset, TableSettings):
             group=group,
             weight=weight,
             sites=sites,
-            positions=long_logs.site_positions(frame, site),
+            positions=positions,
             ignore=[column for column, owner in sites.items() if {column, owner} & ignore],
             notes=notes,
-            reader=reader,
+            reader=reader.dated_by(times),
         )
 
     def _time_columns(self, frame: pd.DataFrame) -> list[str]:
         if self.time is not None:
             return Names(frame.columns).find_all(self.time, "dataset.time")
         guesses = [name for name in frame if named_as_time(name) or frame[name].dtype.kind == "M"]
+        if not guesses and len(calendar := calendar_columns(frame)) > 1:
+            return calendar
         date_and_clock = [fold(name) for name in guesses] == ["date", "time"]
         if len(guesses) != 1 and not date_and_clock:
             raise SettingError(f"Give dataset.time, one or more of {quoted(guesses or frame)}.")
         return guesses
 
-    def _find_target(self, name: Any, names: Names, frame: pd.DataFrame) -> str:
+    def _targets(self, name: Any, names: Names, log: Log) -> list[str]:
+        """Where several columns name a site, the first of them stands for all that it covers."""
+        covered = [column for column in log.sites if column.startswith(f"{name}_")]
+        if covered and names.get(name) is None and len(listed(self.site)) > 1:
+            return covered
         if names.get(name) is None and self.site is None:
-            for column, cells in frame.select_dtypes(exclude="number").items():
+            for column, cells in log.frame.select_dtypes(exclude="number").items():
                 if (cells == name).any():
                     raise DataError(
                         f"dataset.target: {name!r} is not a column, but a value in {column!r}. "
                         f"For a long log, give dataset.site={column}."
                     )
-        return names.find(name, "dataset.target")
+        return [names.find(name, "dataset.target")]

@@ -14,7 +14,8 @@ import pandas as pd
 
 from budgetfx.allocation.allocator import name_of
 from budgetfx.core.arrays import is_array
-from budgetfx.core.errors import SettingError
+from budgetfx.core.errors import DataError, SettingError
+from budgetfx.core.names import as_setting, listed
 from budgetfx.experiments.verbs import view_of
 from budgetfx.files.tables import fingerprint
 from budgetfx.results.result import Result
@@ -33,12 +34,24 @@ def verb(function: Callable[P, Result]) -> Callable[P, Result]:
         config, data_hash = identify(
             function, inspect.signature(function).bind(*args, **kwargs).arguments
         )
-        result = function(*args, **kwargs)
+        try:
+            result = function(*args, **kwargs)
+        except DataError as error:
+            error.args = (_keeping_codes(str(error), config.get("dataset", {})),)
+            raise
         summary = result.summary | {"seconds": time.perf_counter() - started}
         view = view_of(function.__name__)
         return replace(result, summary=summary, config=config, data_hash=data_hash, view=view)
 
     return stamped
+
+
+def _keeping_codes(message: str, dataset: Mapping[str, Any]) -> str:
+    """A remedy that is pasted replaces the setting, so it must hold what was given before."""
+    for key in ("missing", "not_missing"):
+        if given := listed(dataset.get(key)):
+            message = message.replace(as_setting(key, [])[:-2], as_setting(key, given)[:-2] + ",")
+    return message
 
 
 def identify(
@@ -50,7 +63,7 @@ def identify(
     config = {key: as_config(arguments[key]) for key in arguments if key not in NOT_OF_THE_JOB}
     config |= {key: {"name": "auto"} for key in ("model", "loss") if config.get(key, 0) is None}
     hashes = {} if hashes is None else hashes
-    sources = repr([config.get(key) for key in ("dataset", "run", "data", "sizes")])
+    sources = repr([config.get(key) for key in ("dataset", "run", "data", "sizes", "reference")])
     if sources not in hashes:
         hashes[sources] = _hash_sources(arguments)
     plan = getattr(arguments.get("budget"), "plan", None)
@@ -58,11 +71,10 @@ def identify(
 
 
 def _hash_sources(arguments: Mapping[str, Any]) -> str:
-    if "dataset" not in arguments:
+    if "run" in arguments:
         run = arguments["run"]
-        return fingerprint(
-            None if isinstance(run, Result) else locate(run), arguments["data"], arguments["sizes"]
-        )
+        files = (arguments.get(key) for key in ("data", "sizes", "reference"))
+        return fingerprint(None if isinstance(run, Result) else locate(run), *files)
     if not hasattr(dataset := arguments["dataset"], "fingerprint"):
         raise SettingError(
             f"A {type(dataset).__name__} is not a data set. Wrap a DataFrame or a path as "

@@ -12,6 +12,7 @@ import pandas as pd
 from budgetfx import learners
 from budgetfx.core.errors import DataError, ResultError, SettingError
 from budgetfx.core.saved import NORMAL_90, Prediction, SavedModel
+from budgetfx.datasets.new_data import NewData
 from budgetfx.display.view import View
 from budgetfx.experiments.job import verb
 from budgetfx.prepare.bag_reader import BagReader
@@ -25,7 +26,14 @@ READERS = {reader.kind: reader for reader in (TableReader, BagReader, BeliefRead
 
 
 @verb
-def predict(run: Result | str | Path, data: Any, *, model: Any = None, sizes: Any = None) -> Result:
+def predict(
+    run: Result | str | Path,
+    data: Any,
+    *,
+    model: Any = None,
+    sizes: Any = None,
+    dataset: NewData = NewData(),
+) -> Result:
     """Predict from measurements as they are; no noise is added. Only funded columns are needed.
 
     A run stores only the weights of a module of your own, so give that again as `model`.
@@ -42,6 +50,7 @@ def predict(run: Result | str | Path, data: Any, *, model: Any = None, sizes: An
     if not (reader := saved.meta["reader"]):
         raise DataError("This run's data set has no reader, so new data cannot be laid out.")
     reader = READERS[reader["kind"]].restored(reader)
+    reader = dataset.applied_to(reader)
     collected = reader.read(data, saved.meta.get("observed", {}))
     if sizes is not None:
         if not isinstance(reader, BagReader):

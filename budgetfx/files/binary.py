@@ -2,8 +2,10 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -45,9 +47,39 @@ def read_workbook(path: Path, hints: Hints) -> tuple[pd.DataFrame, Layout]:
             "Save the right one alone, or for the data give dataset.sheet."
         )
     cells, layout = found[best[0]]
+    if hints.named_rows or cells.isna().all().any():
+        _require_values(path, best[0], errors_too=hints.named_rows)
     if len(sheets) > 1:
         layout = replace(layout, notes=[f"Read sheet {best[0]!r} of {path.name}.", *layout.notes])
     return cells, layout
+
+
+def _require_values(path: Path, title: str, *, errors_too: bool) -> None:
+    """pandas gives a blank for a formula that failed or was never worked out."""
+    from openpyxl import load_workbook
+
+    with path.open("rb") as first, path.open("rb") as second:
+        values = load_workbook(first, read_only=True, data_only=True)[title]
+        formulas = load_workbook(second, read_only=True)[title]
+        for stored, written in zip(chain(*values.rows), chain(*formulas.rows), strict=False):
+            where = f"{path.name}: cell {getattr(written, 'coordinate', '')}"
+            if errors_too and stored.data_type == "e":
+                raise DataError(f"{where} holds the error {stored.value}. Correct it.")
+            if written.data_type == "f" and stored.value is None and stored.data_type == "n":
+                raise DataError(
+                    f"{where} holds a formula with no stored value. Open the file in a "
+                    "spreadsheet and save it again, or type the value."
+                )
+
+
+def read_parts(paths: list[Path], folder: Path) -> pd.DataFrame:
+    """Parquet files one below the other. A folder called key=value gives a column."""
+    frames = []
+    for path in paths:
+        keys = (part.partition("=") for part in path.relative_to(folder).parts[:-1])
+        given = {key: unquote(value) for key, sign, value in keys if sign}
+        frames.append(read_parquet(path).assign(**given))
+    return pd.concat(frames)
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -86,7 +118,7 @@ def read_npz(path: Path) -> tuple[pd.DataFrame, list[str]]:
 def read_hdf5(path: Path, group: str | None) -> tuple[pd.DataFrame, list[str]]:
     import h5py
 
-    with h5py.File(path, "r") as file:
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:  # so HDF5 takes no lock
         members: dict[str, Any] = {}
         file.visititems(members.__setitem__)
         if group is not None:

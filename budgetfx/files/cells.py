@@ -10,6 +10,7 @@ import pandas as pd
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
+from budgetfx.core.names import as_setting
 
 FORMULA_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "<NA>", "NULL", "null", *FORMULA_ERRORS)
@@ -66,7 +67,21 @@ def decimal_mark(cells: pd.Series) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def typed(column: pd.Series, mark: str | None = None, blanks: Collection[str] = ()) -> pd.Series:
+def could_be_thousands(cells: pd.Series, separator: str) -> str | None:
+    """Return a cell such as 1.274 that may mean 1274, in a column that shows no decimal mark.
+
+    Whole numbers beside many such cells suggest that, and so do semicolons.
+    """
+    text = _plain(cells.dropna())
+    dotted = text[text.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}")]
+    mixed = len(dotted) >= 5 and text.str.fullmatch(r"[+-]?\d{1,3}").any()
+    grouped = not text.str.fullmatch(r"[+-]?\d{4,}").any()
+    return dotted.iloc[0] if len(dotted) and grouped and (mixed or separator == ";") else None
+
+
+def typed(
+    column: pd.Series, mark: str | None = None, blanks: Collection[str] = BLANKS
+) -> pd.Series:
     """Return the column as numbers if every cell is one or is blank, and else as it was.
 
     `mark` is the file's decimal mark, which settles cells such as 1,234.
@@ -87,7 +102,7 @@ def typed(column: pd.Series, mark: str | None = None, blanks: Collection[str] = 
         text = column.mask(is_number).map(str, na_action="ignore")
     positions, distinct = pd.factorize(text)
     cells = pd.Series(distinct.astype(str))
-    blank = cells.str.strip().isin([*BLANKS, *blanks]).to_numpy()
+    blank = cells.str.strip().isin(blanks).to_numpy()
     if stored.notna().any() or _share_of_numbers(cells[~blank]) > 0:
         numbers, wrong = _parse(cells.mask(blank), mark)
         if not wrong.any():
@@ -130,7 +145,8 @@ def require_numbers(
             "unclear. Write numbers one way, without thousands separators, or for the data "
             "give dataset.decimal=comma or dataset.decimal=point."
         )
-    remedies = ["Correct it", "list it in dataset.missing" if listable else "", otherwise]
+    codes = as_setting("missing", cells[wrong].str.strip().unique()[:5])
+    remedies = ["Correct it", f"if it means no value give {codes}" * listable, otherwise]
     remedy = ", or ".join(filter(None, remedies))
     raise DataError(
         f"{where}: column {column.name!r} has {cell[:40]!r} {place}, which is not a number. "

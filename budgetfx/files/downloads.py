@@ -2,13 +2,17 @@
 
 import gzip
 import os
+import time
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
+
+TIMEOUT, PAUSES = 30, (0, 1, 3)  # seconds: of silence, and before each try
 
 
 @dataclass(frozen=True)
@@ -65,16 +69,25 @@ def fetch(file: Published) -> Path:
             return local
 
     cache = Path(os.environ.get("BUDGETFX_CACHE") or pooch.os_cache("budgetfx")).expanduser()
-    place = cache / file.name
-    for mirror in file.mirrors:
+    place, passing = cache / file.name, False  # whether the last fault may pass
+    downloader = pooch.HTTPDownloader(timeout=TIMEOUT)
+    for mirror, pause in product(file.mirrors, PAUSES):
+        if pause and not passing:
+            continue
+        time.sleep(pause)
         try:
+            address = mirror + place.name
             return Path(
-                pooch.retrieve(mirror + place.name, file.sha256, place.name, path=place.parent)
+                pooch.retrieve(
+                    address, file.sha256, place.name, place.parent, downloader=downloader
+                )
             )
-        except ValueError:
-            cause = "its hash is not the published one"
         except OSError as error:
-            cause = error.strerror or type(error).__name__
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
+            passing = status is None or status in (408, 429) or status >= 500
+        except ValueError:
+            cause, passing = "its hash is not the published one", False
     raise DataError(
         f"Could not download {file.mirrors[-1]}{place.name} ({cause}). "
         f"Save it as {file.name} in a folder, and set BUDGETFX_DATA to that folder."

@@ -1,4 +1,4 @@
-"""Find the table among titles, group headings, units lines and totals."""
+"""Find the table among titles, group headings, units lines and notes."""
 
 import re
 from collections import Counter
@@ -9,13 +9,13 @@ import pandas as pd
 
 from budgetfx.core.errors import DataError
 from budgetfx.core.names import counted, fold, quoted, tidy
-from budgetfx.files.cells import NUMBER_BLANKS, is_numeric, looks_numeric
+from budgetfx.files.cells import BLANKS, NUMBER_BLANKS, is_numeric, looks_numeric
 
 Grid = list[list[str]]
 MOST_UNITS_LINES = 3
 _STARTS_AS_A_NUMBER = re.compile(r"\W{0,2}\d[\d.,:/ -]*\d(?![\d^])")
 _FOOTNOTE = re.compile(r"\W+|\W*[^\W\d].*[: ].*|\(\d+ rows\)")
-_TOTAL = re.compile(r"(grand)?(totals?|sum|mean|average):?")
+_FIELD_WIDTH = re.compile(r"\d*[sdn]")  # as under the header of an RDB file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,11 @@ class Hints:
 
     expect: Sequence[object] = ()  # names that the header should hold
     text: Sequence[object] = ()  # columns of names, in which 007 is not 7 and NA is not a hole
+    labels: Sequence[object] = ()  # columns of classes, in which 1.10 is not 1.1
     blanks: Sequence[str] = ()  # words that mean "no value"
+    words: Sequence[str] = ()  # that usually do, but are labels here
+    short_rows: str | None = None  # skip or pad
+    date_order: str | None = None  # dmy, mdy or ymd
     header: bool | None = None
     sheet: str | None = None
     decimal: str | None = None  # "." or ","
@@ -32,6 +36,11 @@ class Hints:
     encoding: str | None = None
     every_row: bool = False  # one with no readings is a row too, unless it ends the file
     named_rows: bool = False  # every row is wanted, as text: the caller knows their names
+
+    @property
+    def holes(self) -> list[str]:
+        """Every word that means "no value"."""
+        return [word for word in (*BLANKS, *self.blanks) if word not in self.words]
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,9 @@ def find_layout(grid: Grid, hints: Hints, where: str) -> Layout:
         )
     start = top + 1
     while not hints.named_rows and start in labelled and start <= top + MOST_UNITS_LINES:
-        if _has_data(grid[start], grid[start + 1 :]):
+        if not all(map(_FIELD_WIDTH.fullmatch, grid[start])) and _has_data(
+            grid[start], grid[start + 1 :]
+        ):
             break
         start += 1
     notes = [f"Skipped above the header of {where}: {counted(top, 'line')}."] if top else []
@@ -100,12 +111,12 @@ def repeated_names(names: Sequence[str]) -> list[str]:
 def drop_other_rows(
     frame: pd.DataFrame, where: str, every_row: bool
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Drop comments, headers that recur in joined files, and totals or notes at the foot."""
+    """Drop comments, headers that recur in joined files, and notes at the foot."""
     words = [name for name, dtype in frame.dtypes.items() if not is_numeric(dtype)]
     notes = []
     if len(words) == frame.shape[1] > 1:
-        again = (frame[words[0]] == words[0]) & (frame[words[-1]] == words[-1])
-        if again.any():
+        again = frame[words[-1]] == words[-1]
+        if again.any() and (again := again & (frame == frame.columns).all(axis=1)).any():
             frame = frame[~again]
             notes.append(
                 f"Skipped in {where}: {counted(int(again.sum()), 'repeat')} of the header."
@@ -121,15 +132,11 @@ def drop_other_rows(
         footnote = alone and _FOOTNOTE.fullmatch(str(label)) and str(label).strip() != "-"
         if every_row and frame[name].iloc[:-1].notna().all() and words[:1] == [name]:
             footnote = footnote and ":" in str(label) and ":" not in str(frame[name].iloc[-2])
-        if not (footnote or is_total(label)) or (frame[name] == label).sum() > 1:
+        if not footnote or (frame[name] == label).sum() > 1:
             break
         frame = frame.iloc[:-1]
         notes.append(f"Skipped at the foot of {where}: the row {label!r}.")
     return frame, notes
-
-
-def is_total(label: object) -> bool:
-    return bool(_TOTAL.fullmatch(fold(label)))
 
 
 def _is_word(cell: str, hints: Hints) -> bool:
@@ -152,6 +159,7 @@ def _mostly_words(row: list[str], numeric: list[int], hints: Hints) -> bool:
 
 def _has_data(row: list[str], below: Grid) -> bool:
     """Whether a row with words among its numbers has a date, a number or a label of the data."""
+    below = below[:3] + [later for later in below[3:] if later != row]  # the header may come again
     return any(
         _STARTS_AS_A_NUMBER.match(cell)
         or (

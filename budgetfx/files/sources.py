@@ -1,16 +1,29 @@
 """Where data come from: finding the files, and naming them in messages."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from budgetfx.core.errors import DataError, suggest
-from budgetfx.core.names import quoted, tidy
+from budgetfx.core.names import natural_order, quoted, tidy
 from budgetfx.files.delimited import OPENERS
 from budgetfx.files.layout import repeated_names
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".parquet", ".npz", ".h5")
-_NOT_SITES = (".", "~$", "readme", "contexts.")
+_TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".data",
+    ".xlsx",
+    ".parquet",
+    ".npz",
+    ".h5",
+    ".rdb",
+)
+_PART_NAME = re.compile(r"(?i)(part|chunk|data|shard|train)[-_.]?\d.*|0\d{3,}.*|[\da-f-]{30,}.*")
+_NOT_SITES = (".", "_", "~$", "readme", "contexts.")
 
 
 def describe(source: Any, default: str = "The table") -> str:
@@ -33,8 +46,33 @@ def existing_file(source: Any) -> Path:
     return path
 
 
+def parquet_parts(source: Any) -> tuple[list[Path], Path] | None:
+    """Return the files of a folder or pattern that holds only Parquet, and their folder."""
+    if not isinstance(source, str | os.PathLike) or (path := Path(source).expanduser()).is_file():
+        return None
+    folder, found = (
+        (path, path.rglob("*"))
+        if path.is_dir()
+        else (path.parent, path.parent.glob(path.name or "?"))
+    )
+    paths = [
+        file
+        for file in found
+        if file.is_file()
+        and not any(part.lower().startswith(_NOT_SITES) for part in file.relative_to(folder).parts)
+    ]
+    if not paths or any(file.suffix.lower() not in (".parquet", ".pq") for file in paths):
+        return None
+    return sorted(paths, key=lambda file: natural_order(str(file))), folder
+
+
 def site_files(source: Any) -> dict[str, Path] | None:
     """Return the files by site, if `source` is a folder, a pattern or a list of files."""
+    if parts := parquet_parts(source):
+        files, folder = parts
+        nested = folder.suffix == ".parquet" or any(file.parent != folder for file in files)
+        if nested or all(_PART_NAME.fullmatch(file.stem) for file in files):
+            return None
     if isinstance(source, list | tuple):
         paths = [existing_file(each) for each in source]
     elif not isinstance(source, str | os.PathLike) or (path := Path(source).expanduser()).is_file():
@@ -47,7 +85,8 @@ def site_files(source: Any) -> dict[str, Path] | None:
         paths = list(path.parent.glob(path.name))
     else:
         return None
-    paths = sorted(path for path in paths if not path.name.lower().startswith(_NOT_SITES))
+    paths = [path for path in paths if not path.name.lower().startswith(_NOT_SITES)]
+    paths.sort(key=lambda path: natural_order(str(path)))
     if not paths:
         raise DataError(f"There are no tables in {source}. Check the path.")
     sites = [tidy(_unpacked(path).stem) for path in paths]

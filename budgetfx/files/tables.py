@@ -6,15 +6,17 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from budgetfx.core.arrays import as_array, is_array
 from budgetfx.core.errors import BudgetfxError, DataError
 from budgetfx.core.limits import require_table
-from budgetfx.core.names import Names, fold, quoted, tidy
+from budgetfx.core.names import Names, as_setting, categories, counted, fold, quoted, tidy
 from budgetfx.files import binary
 from budgetfx.files.cells import (
     FORMULA_ERRORS,
@@ -25,8 +27,9 @@ from budgetfx.files.cells import (
     with_columns,
 )
 from budgetfx.files.delimited import read_delimited
-from budgetfx.files.layout import Hints, drop_other_rows, is_total, repeated_names
-from budgetfx.files.sources import describe, existing_file, site_files
+from budgetfx.files.layout import Hints, drop_other_rows, repeated_names
+from budgetfx.files.sources import describe, existing_file, parquet_parts, site_files
+from budgetfx.files.summaries import is_total, summary_rows
 
 _UNSUPPORTED = (".xls", ".ods", ".zip", ".json", ".mat", ".pkl", ".pickle", ".npy", ".nc")
 _DAMAGE = (OSError, ValueError, EOFError, LookupError, csv.Error)
@@ -45,12 +48,32 @@ def read_table(source: Any, **hints: Any) -> pd.DataFrame:
 
 
 def open_table(source: Any, hints: Hints) -> Opened:
+    opened = _open(source, hints)
+    wanted = filter(None, map(Names(opened.frame.columns).get, hints.expect))
+    for name, column in opened.frame[list(dict.fromkeys(wanted))].items():
+        if "NA" in (*hints.words, *hints.blanks) or is_numeric(column) or not column.hasnans:
+            continue
+        if pd.Series(column.dropna().unique()).astype("str").str.fullmatch("[A-Z]{2}").all():
+            again = _open(source, replace(hints, words=[*hints.words, "NA"])).frame[name]
+            if (again == "NA").sum() > (column == "NA").sum():
+                raise DataError(
+                    f"Column {name!r} has NA among other labels of two letters. If it is one, give "
+                    f"{as_setting('not_missing', ['NA'])}; if it means no value, "
+                    f"{as_setting('missing', ['NA'])}."
+                )
+    return opened
+
+
+def _open(source: Any, hints: Hints) -> Opened:
     where = describe(source)
     if isinstance(source, pd.DataFrame):
         return _finish(Opened(_with_index(source), []), hints, where)
-    path = existing_file(source)
     try:
-        frame, mark, notes = _read_file(path, hints)
+        if parts := parquet_parts(source):
+            frame, mark = _with_index(binary.read_parts(*parts)), hints.decimal
+            notes = [f"{where} was read as one table, from {counted(len(parts[0]), 'part')}."]
+        else:
+            frame, mark, notes = _read_file(existing_file(source), hints)
     except BudgetfxError:
         raise
     except UnicodeError as error:
@@ -74,7 +97,7 @@ def read_named_rows(
     Return it with `fields` and the rows' names in their known spellings, and that key.
     """
     where = describe(source)
-    frame = read_table(source, expect=fields, text=keys, named_rows=True)
+    frame, *_ = opened = open_table(source, Hints(expect=fields, text=keys, named_rows=True))
     spelling = {fold(name): name for name in fields}
     frame = frame.rename(columns=lambda name: spelling.get(fold(name), name))
     if repeated := repeated_names(frame.columns):
@@ -94,7 +117,7 @@ def read_named_rows(
         skipped = not label or (not (known and known.get(label)) and is_total(label))
         names.append(None if skipped else known.find(label, where) if known else label)
     kinds = (
-        frame["instrument"].fillna("").map(fold)
+        frame["instrument"].fillna("").map(tidy).str.casefold()
         if known and "instrument" in frame
         else [""] * len(names)
     )
@@ -105,7 +128,7 @@ def read_named_rows(
     if not any(names):
         raise DataError(f"{where} lists no {key}.")
     frame = frame.assign(**{key: names}).dropna(subset=key).reset_index(drop=True)
-    return _finish(Opened(frame, []), Hints(text=[*keys, "instrument"]), where).frame, key
+    return _typed(frame, opened.decimal, Hints(text=[*keys, "instrument"]))[0], key
 
 
 def fingerprint(*sources: Any) -> str:
@@ -123,6 +146,9 @@ def fingerprint(*sources: Any) -> str:
                 digest.update((part.astype(str) if part.dtype == object else part).tobytes())
         elif files := site_files(source):
             digest.update(f"{list(files)} {fingerprint(*files.values())}".encode())
+        elif parts := parquet_parts(source):
+            names = [file.relative_to(parts[1]).as_posix() for file in parts[0]]
+            digest.update(f"{names} {fingerprint(*parts[0])}".encode())
         elif source is not None:
             with existing_file(source).open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())
@@ -182,7 +208,21 @@ def _finish(opened: Opened, hints: Hints, where: str) -> Opened:
     require_table(len(frame), frame.shape[1], where, cell_bytes=0)
     if hints.named_rows:
         return Opened(frame, notes, mark)
-    as_text = set(filter(None, map(Names(frame.columns).get, hints.text)))
+    typed_frame, mark = _typed(frame, mark, hints)
+    if (summary := summary_rows(typed_frame, hints.expect)).any():
+        some = ", ".join(f"{row + 1:,}" for row in np.flatnonzero(summary)[:8])
+        labels = dict.fromkeys(cell for cell in frame[summary].iloc[:, 0] if isinstance(cell, str))
+        some += f" ({quoted(labels, 4)})" if labels else ""
+        notes = [*notes, f"Skipped in {where} as totals or other summaries: data row {some}."]
+        typed_frame, mark = _typed(
+            frame[~summary].reset_index(drop=True).infer_objects(), mark, hints
+        )
+    return Opened(typed_frame, notes, mark)
+
+
+def _typed(frame: pd.DataFrame, mark: str | None, hints: Hints) -> tuple[pd.DataFrame, str | None]:
+    names = Names(frame.columns)
+    as_text, labels = (set(map(names.get, own)) for own in (hints.text, hints.labels))
     loose = [
         name
         for name, dtype in frame.dtypes.items()
@@ -190,8 +230,12 @@ def _finish(opened: Opened, hints: Hints, where: str) -> Opened:
     ]
     if loose:
         mark = mark or _decimal_mark_of(frame[loose[:100]].head(200)) or hints.usual_decimal
-    numbers = {name: typed(frame[name], mark, hints.blanks) for name in loose}
-    return Opened(with_columns(frame, numbers), notes, mark)
+    numbers = {name: typed(frame[name], mark, hints.holes) for name in loose}
+    for name in labels.intersection(loose):
+        written = frame[name].mask(numbers[name].isna())
+        if len(categories(written)[1]) > numbers[name].nunique():
+            numbers[name] = written.astype("str").astype("category")
+    return with_columns(frame, numbers), mark
 
 
 def _decimal_mark_of(frame: pd.DataFrame) -> str | None:

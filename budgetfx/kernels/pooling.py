@@ -13,3 +13,8 @@ def add_at(sums: Any, places: Any, values: Any) -> None:
         sums.index_put_((places,), values, accumulate=True)
     else:
         sums.index_add_(0, places, values)
+
+
+def gathered(values: Any, places: Any) -> Any:
+    """`values[:, places]`, whose gradient is such a sum."""
+    return values[:, places] if values.is_cuda else values.index_select(1, places)

@@ -111,7 +111,9 @@ def _lift(
         points = layout.points - centre
         norms = points.square().sum(1, keepdim=True)
         lifted.append((points, norms, torch.ones_like(norms)))
-        per_bag = torch.bincount(layout.owners, norms[:, 0]) / layout.sizes**1.5
+        per_bag = norms.new_zeros(len(layout.sizes))
+        add_at(per_bag, layout.owners, norms[:, 0])
+        per_bag /= layout.sizes**1.5
         rounding = max(rounding, float(per_bag.max()) / narrowest**2)
     # In float32 a pair is off by about 1e-7 |a|^2 / width^2, and a bag averages that down.
     dtype = (

@@ -1,6 +1,7 @@
 """The model that `model=auto` picks. It sees no test data."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,13 @@ def _means_suffice(problem: BagProblem, bags: Bags, setup: Setup) -> bool:
         means.evidence(units[None]),
         Fourier().learner(problem, setup).evidence(units[None]),
     )
-    # The means were judged on bags that they had been fitted to.
-    spare = 1 - means.bags.means[0].size / len(means.bags.sizes)
-    return own.loss < kernel.loss * spare
+    # The means were judged on bags that they had been fitted to; this is Akaike's correction.
+    fitted = means.bags.means[0].size / len(means.bags.sizes)
+    kernel = replace(kernel, sums=kernel.sums * (1 - fitted) / (1 + fitted))
+    # Only the linear model uses sizes, and covariates where no item is drawn.
+    if means.drawing.population or not means.model.varies.all():
+        return not kernel.beats(own)
+    return own.loss < kernel.loss
 
 
 def as_model(model: Any) -> Model:

@@ -60,9 +60,11 @@ class GaussianSensors:
     def errors(self, scaling: Scaling) -> UnitErrors:
         """Return the errors of channels that `scaling` has standardised."""
         if self.unstated:
+            kinds = {c.instrument: None for c in self.contexts if c.instrument and any(c.assumed)}
             raise SettingError(
-                f"The noise of one unit is not stated for {quoted(self.unstated, 3)}. Give a "
-                "variance or error in dataset.contexts, or dataset.noise=0.1 for a tenth of each "
+                f"The noise of one unit is not stated for {quoted(kinds or self.unstated, 3)}. "
+                f"Give a variance or error in dataset.{'instruments' if kinds else 'contexts'}, or "
+                "dataset.noise=0.1 for a tenth of each "
                 "column's variance, or dataset.noise=0 for instruments as good as those logged."
             )
         return UnitErrors(self.contexts, self.source, scaling, self.memory + 1)

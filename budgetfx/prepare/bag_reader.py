@@ -60,7 +60,7 @@ class BagReader(Reader):
 
     def sorted_rows(self, placed: Placed, where: str) -> tuple[Array, Array]:
         """Return the rows that have a bag and one of the contexts, and bags x contexts sizes."""
-        logged = Names(self.logged_contexts, "context")
+        logged = Names(self.logged_contexts, "context", labels=True)
         places = {name: place for place, name in enumerate(self.contexts)}
         lookup = np.array([*(places.get(logged.find(n, where), -1) for n in placed.found), -1])
         return items.sort_rows(placed.bags, lookup[placed.strata], (len(placed.ids), len(places)))
@@ -76,12 +76,14 @@ class BagReader(Reader):
         """Return unlabelled bags in the order of their ids."""
         where, notes = describe(source, "The new data"), list[str]()
         keys, columns = [*self.bag, *self.context], [one["column"] for one in self.features]
-        weights = None
+        weights, named = None, [one["column"] for one in self.features if one["levels"]]
         if self.repeats:
             frame = self._stacked(source, where, notes)
         elif self.features:
             source = read_misr(source) if where.lower().endswith(".mat") else source
-            frame, notes, _ = open_table(source, self.hints(keys + columns, keys))
+            frame, notes, _ = open_table(
+                source, replace(self.hints(keys + columns, keys), labels=named)
+            )
             weight = self.weight and Names(frame.columns).get(self.weight)
             if self.weight and not weight:
                 notes.append(f"{where} has no {self.weight!r}, so its items count equally.")

@@ -23,7 +23,7 @@ class BeliefReader(Reader):
     def read(self, source: Any, observed: Mapping[str, bool | str]) -> Collected:
         where = describe(source, "The new data")
         frame, notes, _ = open_table(source, self.hints(self.columns))
-        frame = as_numbers(named_columns(frame, self.columns, where), where)
+        frame = as_numbers(named_columns(frame, self.columns, where), where, listable=True)
         beliefs, complete = paired(self.without_codes(frame, notes), self.columns)
         if not complete.any():
             raise DataError(f"{where} has no row with every mean and variance.")

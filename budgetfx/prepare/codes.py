@@ -1,10 +1,10 @@
-"""Numbers that stand for "no value", such as -200 or 9999."""
+"""Numbers that stand for "no value", such as -200. Only those that leave no doubt are cleared."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,12 @@ import pandas as pd
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
-from budgetfx.core.names import counted, listed, quoted
+from budgetfx.core.names import as_setting, counted, listed, quoted
 from budgetfx.files.cells import is_numeric, with_columns
+from budgetfx.prepare.outliers import Suspect, suspects
 
-# A value's isolation is its gap to the nearest reading, over that reading's gap to the middle one.
-CODE_ISOLATION = 2.0  # enough for a repeated value that is written like a code
-LONE_CODE_ISOLATION = 10.0  # the same for one that occurs once
-DOUBTFUL_ISOLATION = 3.0  # any other repeated value this far out is refused
-REPEATED, SPIKE = 3, 10  # counts
-MANY_LEVELS = 10
-
-_NINES = re.compile(r"-9|-?99+(\.9+)?|-?999+0+|-9\.99+")
-_INTEGER_LIMITS = (-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
+_FILL_VALUE = 1e20  # and beyond; nothing that is measured is so large
+_NEGATIVE_CODE = re.compile(r"-9+(\.9+)?|-999+0+|-[1-9]\d{0,3}00|-3276[78]|-214748364[78]")
 
 
 @dataclass(frozen=True)
@@ -41,18 +35,15 @@ class Codes:
         for name, dtype in frame.dtypes.items():
             for code in (*self.stated, *self.found.get(name, ())) if is_numeric(dtype) else ():
                 column = changed.get(name, frame[name])
-                if (coded := column.to_numpy() == code).any():
+                if code not in self.readings and (coded := _equal(column.to_numpy(), code)).any():
                     changed[name], tally[code][name] = column.mask(coded), int(coded.sum())
-        notes = [
-            f"{code:g} was read as missing: {counted(sum(counts.values()), 'cell')} in "
-            f"{quoted(counts, 4)}."
-            + (
-                ""
-                if code in self.stated
-                else f" If it is real, give dataset.not_missing=[{code:g}]."
+        notes = []
+        for code, counts in tally.items():
+            cells = f"{counted(sum(counts.values()), 'cell')} in {quoted(counts, 4)}"
+            remedy = f" If it is real, give {as_setting('not_missing', [*self.readings, code])}."
+            notes.append(
+                f"{code:.15g} was read as missing: {cells}.{remedy * (code not in self.stated)}"
             )
-            for code, counts in tally.items()
-        ]
         return with_columns(frame, changed), notes
 
 
@@ -60,140 +51,63 @@ def split_missing(missing: Any) -> tuple[list[float], list[str]]:
     """Return the numbers and the words of a `missing` setting."""
     numbers, words = [], []
     for entry in listed(missing):
-        number = pd.to_numeric(entry, errors="coerce")
-        if math.isfinite(number):
-            numbers.append(float(number))
+        if math.isfinite(pd.to_numeric(entry, errors="coerce")):
+            numbers.append(float(entry))
         else:
             words.append(str(entry))
     return numbers, words
 
 
 def find_codes(
-    columns: Mapping[str, Array], stated: Collection[float], readings: Collection[float]
+    columns: Mapping[str, Array], missing: Any, not_missing: Any
 ) -> tuple[Codes, list[str]]:
-    """Find the plain codes, refuse the doubtful ones, and point out far-off zeros."""
-    found: dict[str, list[float]] = defaultdict(list)
-    suspects, zeros = [], []
+    """Find the plain codes, ask about other far-off values, and point out far-off zeros."""
+    stated, readings = split_missing(missing)[0], split_missing(not_missing)[0]
+    odd = {name: suspects(_without(values, stated + readings)) for name, values in columns.items()}
+    plain = {one.value for own in odd.values() for one in own if _is_plain(one)}
+    found, zeros = dict[str, list[float]](), list[str]()
     for name, values in columns.items():
-        for extreme in _isolated_extremes(_readings(values, stated)):
-            if extreme.value in readings:
-                continue
-            if extreme.value == 0:
-                zeros += [name] if extreme.doubtful else []
-            elif extreme.plain:
-                found[name].append(extreme.value)
-            else:
-                suspects.append((name, extreme))
-    # A logger has one code, so what is plain in one column settles the others.
-    plain = {code for codes in found.values() for code in codes}
-    for name, extreme in suspects:
-        if extreme.value in plain and (extreme.apart or extreme.doubtful):
-            found[name].append(extreme.value)
-        elif extreme.doubtful:
-            value = f"{extreme.value:.10g}"
-            raise DataError(
-                f"Column {name!r} holds {value} in {extreme.count:,} rows, far from its other "
-                f"values. If that is a code for no value, give dataset.missing=[{value}]; "
-                f"if it is a reading, dataset.not_missing=[{value}]."
-            )
-    notes = [
+        # A logger has one code, so it settles other columns too, and new data in them.
+        codes = {one.value for one in odd[name]} & plain
+        if plain and len(rest := _without(values, [*stated, *plain])):
+            low, high = float(rest.min()), float(rest.max())
+            floor = 0 if low >= 0 else 2 * low - high
+            codes |= {c for c in plain if c < floor or (c < low and _equal(values, c).sum() > 1)}
+        if codes:
+            found[name] = sorted(codes)
+            odd[name] = suspects(_without(values, [*stated, *readings, *codes]))
+        zeros += [name] * any(one.value == 0 and one.rows > 2 for one in odd[name])
+        if asked := [one for one in odd[name] if one.value != 0 or one.rows <= 2]:
+            raise _question(name, asked)
+    note = (
         f"Zeros far from the other values were kept as readings in {quoted(zeros)}. "
-        "If they mean no value, give dataset.missing=[0]."
-    ]
-    # In new data the logger's negative code may turn up in a column that had none so far.
-    for name, values in columns.items() if plain else ():
-        if len(real := _readings(values, [*stated, *found.get(name, ())])):
-            low, reach = float(real.min()), float(real.max()) - float(real.min())
-            found[name] += [c for c in plain if c < min(-1, 0 if low >= 0 else low - reach)]
-    distinct = {name: sorted(set(codes)) for name, codes in found.items() if codes}
-    return Codes(list(stated), list(readings), distinct), notes if zeros else []
+        f"If they mean no value, give {as_setting('missing', [*listed(missing), 0])}."
+    )
+    return Codes(stated, readings, found), [note] * bool(zeros)
 
 
-@dataclass(frozen=True)
-class _Extreme:
-    value: float
-    count: int
-    isolation: float
-    apart: bool  # by many of the steps between the nearest readings
-    only_negative: bool
-    levels: int  # of the other values
-
-    @property
-    def plain(self) -> bool:
-        if not _written_like_a_code(self.value):
-            return False
-        round_number = _is_negative_hundreds(self.value)
-        if self.levels < 2:
-            return abs(self.value) >= 999 and not round_number
-        if self.levels < MANY_LEVELS and round_number:  # perhaps a dial's setting
-            return self.isolation >= LONE_CODE_ISOLATION
-        if self.count == 1:
-            return self.isolation >= LONE_CODE_ISOLATION and not round_number
-        return self.isolation >= CODE_ISOLATION or (self.only_negative and self.apart)
-
-    @property
-    def doubtful(self) -> bool:
-        negative_flag = self.only_negative and self.apart and self.value.is_integer()
-        # Readings crowd up to the limit of a sensor that saturates; below a code there is a gap.
-        spike = _written_like_a_code(self.value) and self.apart and self.count >= SPIKE
-        far = (
-            self.isolation >= DOUBTFUL_ISOLATION
-            or negative_flag
-            or (spike and self.isolation > 0.3)
-        )
-        return far and self.count >= REPEATED and self.levels >= MANY_LEVELS
+def _is_plain(suspect: Suspect) -> bool:
+    written_as_one = _NEGATIVE_CODE.fullmatch(f"{suspect.value:.15g}") and suspect.rows > 1
+    return bool(written_as_one) or abs(suspect.value) >= _FILL_VALUE
 
 
-def _readings(values: Array, codes: Collection[float]) -> Array:
-    real = np.isfinite(values)
-    for code in codes:
-        real &= values != code
-    return values[real]
-
-
-def _isolated_extremes(values: Array) -> Iterator[_Extreme]:
-    """Describe the lowest and highest values, and the next ones where those are codes."""
-    if len(values) < 2 or values.dtype.kind == "b":
-        return
-    ends = values.min(), values.max()
-    if not any((values == end).sum() > 1 or _written_like_a_code(_as_written(end)) for end in ends):
-        return
-    levels, counts = np.unique(values, return_counts=True)
-    for direction in (1, -1):
-        ordered, repeats = levels[::direction], counts[::direction]
-        # Surveys use neighbouring codes, such as 98 and 99 or -9, -8 and -7.
-        for size in range(1, min(3, len(ordered) - 1) + 1):
-            rest = ordered[size:].astype(float)
-            value = _as_written(ordered[size - 1])
-            middle = rest[len(rest) // 2 if len(rest) >= MANY_LEVELS else -1]
-            gap, reach = abs(value - rest[0]), abs(rest[0] - middle)
-            steps = np.abs(np.diff(rest[: MANY_LEVELS + 1]))
-            extreme = _Extreme(
-                value=value,
-                count=int(repeats[:size].sum()),
-                isolation=gap / reach if reach else 0.0,
-                apart=not len(steps) or gap > 5 * np.median(steps),
-                only_negative=value < 0 <= rest[0],
-                levels=len(rest),
-            )
-            if size == 1 or extreme.isolation >= CODE_ISOLATION:
-                for level, count in zip(ordered[:size], repeats[:size], strict=True):
-                    yield replace(extreme, value=_as_written(level), count=int(count))
-
-
-def _as_written(value: Any) -> float:
-    """Return the shortest decimal that gives this value, so that float32 -999.9 is -999.9."""
-    return float(str(value))
-
-
-def _written_like_a_code(value: float) -> bool:
-    return (
-        bool(_NINES.fullmatch(f"{value:.12g}"))
-        or value in _INTEGER_LIMITS
-        or abs(value) >= 1e20
-        or _is_negative_hundreds(value)
+def _question(name: str, asked: list[Suspect]) -> DataError:
+    values = [one.value for one in asked]
+    held = " and ".join(f"{one.value:.15g} in {counted(one.rows, 'row')}" for one in asked)
+    return DataError(
+        f"Column {name!r} holds {held}, far from its other values. If that means no value, give "
+        f"{as_setting('missing', values)}; if it is a reading, "
+        f"{as_setting('not_missing', values)}."
     )
 
 
-def _is_negative_hundreds(value: float) -> bool:
-    return -1e6 <= value < 0 and value % 100 == 0
+def _equal(values: Array, code: float) -> Array:
+    """To the 15 digits that messages print, since parsers round the last ones differently."""
+    return np.abs(values - code) <= 1e-14 * abs(code)
+
+
+def _without(values: Array, codes: Collection[float]) -> Array:
+    real = np.isfinite(values)
+    for code in codes:
+        real &= ~_equal(values, code)
+    return values[real]

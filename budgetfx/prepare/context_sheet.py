@@ -98,7 +98,9 @@ def read_sheet(source: Any, known: Names) -> tuple[list[Entry], list[str]]:
             else [""] * len(frame)
         )
         pairs = zip(cells, frame[key], strict=True)
-        return [(c if c == own else spellings.setdefault(fold(c), c)) or None for c, own in pairs]
+        return [
+            (c if c == own else spellings.setdefault(c.casefold(), c)) or None for c, own in pairs
+        ]
 
     parts = zip(frame[key], labels("context"), rows, labels("instrument"), strict=True)
     entries = [Entry(column, group, given, instrument=kind) for column, group, given, kind in parts]

@@ -11,6 +11,7 @@ from budgetfx.core.errors import DataError
 from budgetfx.core.limits import require_memory, require_table
 from budgetfx.core.names import Names, categories, counted, quoted
 from budgetfx.files.cells import is_numeric, mostly_numbers, require_numbers
+from budgetfx.files.layout import repeated_names
 from budgetfx.prepare import screening
 
 ONLY_CONTEXT = "all"
@@ -37,7 +38,7 @@ class Feature:
 
 
 def row_keys(
-    frame: pd.DataFrame, columns: Sequence[str], *, merge_spellings: bool
+    frame: pd.DataFrame, columns: Sequence[str], *, merge_spellings: bool, joiner: str = JOINER
 ) -> tuple[Array, list[str]]:
     """Return each row's place among the combinations of the columns (-1 if one is blank)."""
     if not columns:
@@ -50,8 +51,12 @@ def row_keys(
         places = np.full(len(frame), -1, dtype=np.int32)
         places[complete], seen = pd.factorize(pairs, sort=True)
         labels = [
-            labels[pair // len(levels)] + JOINER + levels[pair % len(levels)] for pair in seen
+            labels[pair // len(levels)] + joiner + levels[pair % len(levels)] for pair in seen
         ]
+    if twice := repeated_names(labels):
+        raise DataError(
+            f"Joined by {joiner!r}, {quoted(columns)} give {quoted(twice)} in two ways. Rename one."
+        )
     return places, labels
 
 
@@ -88,7 +93,7 @@ def screen_features(
             elif values.dtype.kind in "iu" and not reason and _numbers_items(values, bags):
                 reason = screening.IDS
             elif not varies_within(values, column.notna().to_numpy(), bags).any():
-                reason = "constant within each bag (dataset.keep uses them)"
+                reason = "constant within each bag"
             else:
                 reason = None
         if reason:
@@ -135,10 +140,10 @@ def encode_items(
     sources, unseen = [], []
     for feature in features:
         if feature.levels is None:
-            sources.append(require_numbers(frame[feature.column], "The items"))
+            sources.append(require_numbers(frame[feature.column], "The items", listable=True))
             continue
         places, labels = categories(frame[feature.column])
-        known = Names(feature.levels)
+        known = Names(feature.levels, labels=True)
         found = [known.get(label) for label in labels]
         lookup = [feature.levels.index(level) if level else -1 for level in found]
         sources.append(np.array([*lookup, -1], dtype=np.int16)[places])

@@ -6,15 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError
 from budgetfx.core.limits import require_table
-from budgetfx.core.names import categories, counted, fold
-from budgetfx.files.cells import is_numeric, require_numbers
-from budgetfx.files.layout import Hints
+from budgetfx.core.names import fold, quoted
+from budgetfx.files.cells import require_numbers
+from budgetfx.files.layout import Hints, repeated_names
 from budgetfx.files.tables import Opened, open_table
+from budgetfx.prepare.items import row_keys
+from budgetfx.prepare.reader import as_numbers
+from budgetfx.prepare.screening import coordinate_columns
 
 FILE_SITE = "(file)"  # the column that holds each file's name
-_COORDINATES = ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"})
 
 
 def read_site_files(files: dict[str, Path], hints: Hints) -> Opened:
@@ -23,22 +26,43 @@ def read_site_files(files: dict[str, Path], hints: Hints) -> Opened:
     spelling: dict[str, str] = {}
     for site, path in files.items():
         frame, more, mark = open_table(path, hints)
-        frame.columns = [spelling.setdefault(fold(name), name) for name in frame]
+        known = [spelling.setdefault(fold(name), name) for name in frame]
+        frame = frame if repeated_names(known) else frame.set_axis(known, axis=1)
         frames.append(frame.assign(**{FILE_SITE: site}))
         notes += more
     return Opened(pd.concat(frames, ignore_index=True), notes[:6], mark)
 
 
+def site_keys(
+    frame: pd.DataFrame, site: Sequence[str], times: pd.Series
+) -> tuple[Array, list[str]]:
+    """Return each row's place among the sites. Spellings that log at one time are two sites."""
+    exact, merged = (
+        row_keys(frame, site, merge_spellings=one, joiner="_") for one in (False, True)
+    )
+    if (exact[0] < 0).any():
+        row = int((exact[0] < 0).argmax()) + 1
+        raise DataError(f"Data row {row:,} has no {quoted(site)}. Fill it in.")
+    if len(merged[1]) == len(exact[1]):
+        return exact
+    repeats = (
+        pd.DataFrame({"time": times, "site": own[0]}).duplicated().sum() for own in (exact, merged)
+    )
+    return merged if len(set(repeats)) == 1 else exact
+
+
 def widen(
-    frame: pd.DataFrame, times: pd.Series, site: str, values: Sequence[str], suffixed: bool
+    frame: pd.DataFrame,
+    times: pd.Series,
+    keys: tuple[Array, list[str]],
+    values: Sequence[str],
+    suffixed: bool,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return the wide table, and each of its columns' site.
 
     A time that a site logs twice gets two rows, so that codes can be cleared before averaging.
     """
-    places, sites = categories(frame[site])
-    if (places < 0).any():
-        raise DataError(f"Data row {int((places < 0).argmax()) + 1:,} has no {site!r}. Fill it in.")
+    places, sites = keys
     steps, moments = pd.factorize(times, sort=True)
     repeat = pd.Series(steps).groupby(steps * len(sites) + places).cumcount().to_numpy()
     depth = int(repeat.max()) + 1
@@ -57,28 +81,16 @@ def widen(
     return pd.DataFrame(columns, index=moments[slots // depth].rename("time"), copy=False), owners
 
 
-def average_repeats(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Leave one row for each time of the index."""
-    if frame.index.is_unique:
-        return frame, []
-    merged = frame.select_dtypes(["number", "bool"]).groupby(level=0).mean()
-    labels = frame.drop(columns=merged.columns).groupby(level=0).first()
-    times = counted(frame.index[frame.index.duplicated()].nunique(), "time step")
-    return merged.join(labels), [f"Readings that share a time were averaged, at {times}."]
-
-
-def coordinate_columns(frame: pd.DataFrame) -> list[str]:
-    """Return the latitude and longitude columns, if there are both."""
-    found = [
-        next((name for name in frame if fold(name) in names and is_numeric(frame[name])), None)
-        for names in _COORDINATES
-    ]
-    return [name for name in found if name] if all(found) else []
-
-
-def site_positions(frame: pd.DataFrame, site: str) -> dict[str, tuple[float, float]]:
+def site_positions(
+    frame: pd.DataFrame, keys: tuple[Array, list[str]]
+) -> dict[str, tuple[float, float]]:
     if not (coordinates := coordinate_columns(frame)):
         return {}
-    places, sites = categories(frame[site])
-    middles = frame[coordinates].groupby(places).quantile(0.5, interpolation="nearest").dropna()
+    places, sites = keys
+    middles = (
+        as_numbers(frame[coordinates], "The log")
+        .groupby(places)
+        .quantile(0.5, interpolation="nearest")
+        .dropna()
+    )
     return {sites[place]: (float(lat), float(lon)) for place, lat, lon in middles.itertuples()}

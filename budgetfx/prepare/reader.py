@@ -41,8 +41,12 @@ class Reader(ABC):
         return Hints(expect=expect, text=text, **self.format)
 
     def settled_by(self, opened: Opened) -> Self:
-        """Remember the training file's decimal mark, for new files too short to show theirs."""
-        return replace(self, format=self.format | {"usual_decimal": opened.decimal})
+        """Remember the training file's decimal mark, for new files too short to show theirs.
+
+        The name of its sheet is its own.
+        """
+        own = {"usual_decimal": opened.decimal, "sheet": None}
+        return replace(self, format=self.format | own)
 
     def without_codes(self, frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         frame, more = self.codes.clear(frame)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from budgetfx.core.arrays import Array
-from budgetfx.core.names import quoted
-from budgetfx.files.cells import holds_truths, is_numeric, mostly_numbers
+from budgetfx.core.names import fold, quoted
+from budgetfx.files.cells import holds_truths, is_numeric, mostly_numbers, typed
 
 DATES, IDS, TEXT = "dates or times", "ids or counters", "text"
 CONSTANT, EMPTY = "constant", "empty"
@@ -26,7 +26,19 @@ _CALENDAR = {  # name -> the range of whole numbers that fit it
 _HOUR_AND_MINUTE = r"(hour|hr|hh) (mm|mn|min)"
 _TIME_NAME = re.compile(r"date|time|datetime|timestamp|epoch")
 _ID_NAME = re.compile(r"id|idx|index|obs|row|record|serial|unnamed|item|respondent|subject")
-_DATE_TEXT = re.compile(r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}|\d{1,2}:\d\d|\d{1,2} \w{3,9} \d{4}")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE_TEXT = re.compile(
+    r"\d{1,4}([-/.:])\d{1,2}\1\d{1,4}|\d{1,2}:\d\d|\d{4}-\d\d$|\d{1,2} \w{3,9} \d{4}"
+    rf"|([a-z]+,? )?(\d\d?[- ]?)?{_MONTH}[- ]?\d\d?(\d\d)?\b",
+    re.IGNORECASE,
+)
+_COUNTER_NAME = re.compile(
+    r"n|no|nr|num|number|seq\w*|counter|line|rec\w*|row\w*|sample\w*|scan|step|entry"
+)
+_CLOCK_NAME = re.compile(
+    r"(elapsed|t|ts|unix|seconds|time|date|stamp|epoch|utc|gmt|local|s|ms|sec|min|h|days?| )+"
+)
+_COORDINATES = ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"})
 _FEWEST_FOR_A_TREND = 10
 
 
@@ -59,14 +71,19 @@ def why_not_a_reading(column: pd.Series) -> str | None:
         return CONSTANT
     name, whole = str(column.name), bool((values == np.round(values)).all())
     ordered = bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
-    if named_as_time(name) and (ordered or len(words(name)) == 1 or values.min() > 1e7):
+    if named_as_time(name) and (len(words(name)) == 1 or values.min() > 1e7):
+        return DATES
+    clock = (
+        named_as_time(name) or name in ("t", "ts", "unix", "seconds") or "elapsed" in words(name)
+    )
+    if ordered and clock and _CLOCK_NAME.fullmatch(" ".join(words(name))):
         return DATES
     for pattern, (low, high) in _CALENDAR.items():
         if re.fullmatch(pattern, name.casefold().lstrip("#")) and (
             ordered or (whole and low <= values.min() and values.max() <= high)
         ):
             return DATES
-    if (whole and named_as_id(name)) or _counts_rows(values, whole, ordered):
+    if whole and (named_as_id(name) or _counts_rows(name, values)):
         return IDS
     return None
 
@@ -83,16 +100,14 @@ def _why_not_numbers(column: pd.Series) -> str | None:
     return None if mostly_numbers(column) or holds_truths(column) else TEXT
 
 
-def _counts_rows(values: Array, whole: bool, ordered: bool) -> bool:
+def _counts_rows(name: str, values: Array) -> bool:
+    """Whether whole numbers count up by ones, from the start or under a counter's name."""
     if len(values) < _FEWEST_FOR_A_TREND:
         return False
-    if ordered:
-        steps = np.abs(np.diff(values.astype(float)))
-        usual = np.median(steps)
-        even = usual > 0 and np.isclose(steps, usual, rtol=0.01, atol=0).mean() > 0.8
-        return bool(even or (whole and (steps.all() or values.min() > 1e7)))
-    spans_rows = whole and float(values.max()) - float(values.min()) == len(values) - 1
-    return spans_rows and len(pd.unique(values)) == len(values)
+    if values.min() not in (0, 1) and not _COUNTER_NAME.fullmatch("".join(words(name)) or "n"):
+        return False
+    steps = np.diff(np.sort(values))
+    return bool(steps.all() and (steps == 1).mean() > 0.8)
 
 
 def screen_sensors(
@@ -113,4 +128,21 @@ def left_out_notes(reasons: Mapping[str, str]) -> list[str]:
     groups = defaultdict(list)
     for name, reason in reasons.items():
         groups[reason].append(name)
-    return [f"Columns left out as {reason}: {quoted(names)}." for reason, names in groups.items()]
+    return [
+        f"Columns left out as {reason}: {quoted(names)}."
+        + " dataset.keep makes one an input." * (reason not in (EMPTY, TEXT))
+        for reason, names in groups.items()
+    ]
+
+
+def coordinate_columns(frame: pd.DataFrame) -> list[str]:
+    """Return the latitude and longitude columns, if there are both."""
+    found = [
+        next((name for name in frame if fold(name) in names and _holds_numbers(frame[name])), None)
+        for names in _COORDINATES
+    ]
+    return [name for name in found if name] if all(found) else []
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    return is_numeric(typed(column))  # one that names the site too is read as text

@@ -1,22 +1,21 @@
 """Put the rows of a log in time order."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import quoted
 from budgetfx.files.cells import is_numeric
 from budgetfx.prepare.screening import DATES, why_not_a_reading
+from budgetfx.prepare.stamps import NO_DATE, full_years, parse_stamps
 
-_DOTTED_CLOCK = r" (\d{1,2})\.(\d\d)\.(\d\d)$"
 _SAMPLE = 2000
+_HOUR, _EARLY = pd.Timedelta(hours=1), 6  # a stamp may be early by a sixth of its logger's step
 _FAR = 1_000  # steps, which no memory spans
 _CALENDAR = {
     "year": "year|yr|yy|yyyy",
@@ -24,34 +23,41 @@ _CALENDAR = {
     "day": "day|dy|dd",
     "hour": "hour|hr|hh",
     "minute": "minute|min|mn",
+    "second": "second|sec|ss",
 }
 
 
-def read_times(frame: pd.DataFrame, names: Sequence[str], interval: str | None) -> pd.Series:
-    """Return a sortable time for each row, from one column or from several, coarsest first."""
+def read_times(frame: pd.DataFrame, names: Sequence[str], order: str | None = None) -> pd.Series:
+    """Return a sortable time for each row, from one column or from several, coarsest first.
+
+    If the order of day and month had to be settled, the result is named after it.
+    """
     columns = frame[list(names)]
     if (absent := columns.isna().any(axis=1)).any():
         row = int(absent.argmax()) + 1
         raise DataError(
             f"Data row {row:,} has no time in {quoted(names)}. Fill it in or remove it."
         )
-    first = columns.iloc[:, 0]
+    first, last = columns.iloc[:, 0], columns.iloc[:, -1]
     if len(names) == 1 and (is_numeric(first) or first.dtype.kind in "mM"):
-        times = first
-    elif all(is_numeric(column) for _, column in columns.items()):
-        times = calendar_times(frame, names)
-        times = columns.groupby(list(names)).ngroup() if times is None else times
-    else:
-        text = [column.astype(str) for _, column in columns.items()]
-        positions, stamps = pd.factorize(
-            text[0].str.cat(text[1:], sep=" ") if text[1:] else text[0]
+        return (first.dt.tz_convert(None) if getattr(first.dtype, "tz", None) else first).rename(
+            None
         )
-        stamps = stamps.str.strip().str.replace(_DOTTED_CLOCK, r" \1:\2:\3", regex=True)
-        times = pd.Series(_parse(stamps, names)[positions], frame.index)
-    return times if interval is None else _floor(times, interval)
+    if all(is_numeric(column) for _, column in columns.items()):
+        times = calendar_times(frame, names)
+        return columns.groupby(list(names)).ngroup() if times is None else times
+    text = [column.astype(str) for _, column in columns.items()]
+    if len(names) == 2 and is_numeric(last) and why_not_a_reading(first.head(_SAMPLE)) == DATES:
+        clock = last.astype(int) * (100 if last.max() <= 24 else 1)  # an hour, or 1330
+        text[1] = (clock // 100).astype(str) + ":" + (clock % 100).astype(str).str.zfill(2)
+    positions, stamps = pd.factorize(text[0].str.cat(text[1:], sep=" ") if text[1:] else text[0])
+    times, order = parse_stamps(stamps.str.strip(), names, order)
+    return pd.Series(times[positions], frame.index, name=order)
 
 
-def in_time_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None, list[str]]:
+def in_time_order(
+    frame: pd.DataFrame, order: str | None = None
+) -> tuple[pd.DataFrame, pd.Series | None, list[str]]:
     """Sort rows that their dates show to be out of order, or blocks would not be runs in time.
 
     Also return each row's time, if the table has one.
@@ -63,17 +69,26 @@ def in_time_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series | None, 
         for name in written
         if why_not_a_reading(sample[name]) == DATES and frame[name].dtype.kind != "m"
     ]
-    for names in [dated] * (len(dated) > 1) + [[name] for name in dated]:
+    for names in (
+        [dated] * (len(dated) > 1) + [[name] for name in dated] + [calendar_columns(frame)]
+    ):
         with suppress(DataError):
-            times = read_times(frame, names, None).set_axis(frame.index)
-            if (times.dt.normalize() == "1900-01-01").all():  # a clock starts again each day
+            times = (
+                read_times(frame, names, order)
+                if set(names) & set(dated)
+                else calendar_times(frame, names)
+            )
+            if times is None or (times.dt.normalize() == NO_DATE).all():  # a clock alone
                 continue
             if times.is_monotonic_increasing:
                 return frame, times, []
-            order = times.argsort(kind="stable")
-            return frame.iloc[order], times, [f"Rows were sorted by {quoted(names)}."]
+            return (
+                frame.iloc[times.argsort(kind="stable")],
+                times,
+                [f"Rows were sorted by {quoted(names)}."],
+            )
     unclear = f"Rows stay in the file's order, since none could be read from {quoted(dated)}."
-    return frame, calendar_times(frame, calendar_columns(frame)), [unclear] if dated else []
+    return frame, None, [unclear] if dated else []
 
 
 def calendar_columns(frame: pd.DataFrame) -> list[str]:
@@ -88,51 +103,27 @@ def calendar_columns(frame: pd.DataFrame) -> list[str]:
 
 
 def calendar_times(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series | None:
-    if len(names) < 2 or list(names) != calendar_columns(frame)[: len(names)]:
+    known = calendar_columns(frame)[: len(names)]
+    if len(names) < 2 or set(names) != set(known):
         return None
-    parts = {"day": 1} | dict(zip(_CALENDAR, (frame[name] for name in names), strict=False))
-    year = frame[names[0]]
-    parts["year"] = year + np.select([year < 40, year < 100], [2000, 1900], 0)
+    parts = {"day": 1} | dict(zip(_CALENDAR, (frame[name] for name in known), strict=False))
+    parts["year"] = full_years(frame[known[0]].to_numpy(float))
     times = pd.to_datetime(pd.DataFrame(parts), errors="coerce")
     return None if times.hasnans else times
 
 
-def _parse(stamps: pd.Index, names: Sequence[str]) -> pd.DatetimeIndex:
-    """Parse distinct stamps, which are in the order that the file first shows them."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        forms = [guess_datetime_format(stamps[0], dayfirst=first) for first in (True, False)]
-    clocks = ["", " %H:%M", " %H:%M:%S"]  # pandas guesses no two-digit years
-    forms += [f"{day}{clock}" for day in ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y") for clock in clocks]
-    forms = [form for form in dict.fromkeys(forms) if form and not form.startswith("%Y-%d")]
-    readings = []
-    for form in ["ISO8601", *forms, "%H:%M", "%H:%M:%S"]:
-        if pd.notna(pd.to_datetime(stamps[0], format=form, errors="coerce", utc=True)):
-            readings.append(pd.to_datetime(stamps, format=form, errors="coerce", utc=True))
-            if form == "ISO8601":
-                break
-    whole = [times for times in readings if not times.hasnans]
-    if not whole:
-        odd = stamps[max((times.isna().argmax() for times in readings), default=0)]
-        raise DataError(
-            f"{odd!r} in {quoted(names)} cannot be read as a time, or is written unlike the rest. "
-            "Write times like 2024-12-31 23:59."
-        )
-    if any(not np.array_equal(times.argsort(), whole[0].argsort()) for times in whole):
-        whole = [times for times in whole if times.is_monotonic_increasing]
-    if not whole:
-        raise DataError(
-            f"Dates such as {stamps[0]!r} in {quoted(names)} could have the day or the month "
-            "first. Write them like 2024-12-31."
-        )
-    return min(whole, key=lambda times: times.max() - times.min()).tz_localize(None)
-
-
-def _floor(times: pd.Series, interval: str) -> pd.Series:
+def in_steps(times: pd.Series, interval: str | None, series: Array | None = None) -> pd.Series:
+    """Return the start of each time's step. One that is a little early counts as on time."""
+    if interval is None:
+        return times
     try:
         if is_numeric(times):
             return times // float(interval) * float(interval) if float(interval) > 0 else times
-        return times.dt.floor(pd.Timedelta(interval if not str(interval).isdigit() else "?"))
+        step = pd.Timedelta(interval if not str(interval).isdigit() else "?")
+        own = pd.DataFrame({"series": 0 if series is None else series, "time": times.to_numpy()})
+        gaps = own.drop_duplicates().sort_values("time").groupby("series")["time"].diff()
+        usual = own["series"].map(gaps.groupby(own["series"]).median()).fillna(step)
+        return (times + usual.clip(upper=min(step, _HOUR)).to_numpy() / _EARLY).dt.floor(step)
     except (ValueError, ZeroDivisionError) as error:
         kind = "a number, as the times are" if is_numeric(times) else "a length such as 10min or 1h"
         raise SettingError(f"dataset.interval={interval} must be {kind}.") from error

@@ -48,8 +48,8 @@ def encode(result: Result) -> bytes:
 
 def read(path: Path, *, with_model: bool = True) -> Result:
     try:
-        # The file never changes once it has its name, and some shared disks cannot lock.
-        with h5py.File(path, "r", locking=False) as file:
+        # Given a stream, HDF5 takes no lock: some disks have none, and the user may hold one.
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
             found = int(file.attrs["format_version"])
             if found <= FORMAT_VERSION:
                 return _decode(file, with_model)

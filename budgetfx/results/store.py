@@ -3,11 +3,12 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, SoftFileLock, Timeout
 
 from budgetfx import __version__
 from budgetfx.core.errors import ResultError
@@ -21,7 +22,8 @@ RESULTS = "results.h5"
 MERGED = "merged.h5"
 SUMMARY = "summary.json"
 REPORT = "report.html"
-LOCK = ".lock"
+LOCK, MARKER = ".lock", ".writing"
+LOCK_SECONDS = 10  # a job holds it only while it renames its files
 
 
 def job_key(verb: str, config: dict[str, Any], data_hash: str, version: str = __version__) -> str:
@@ -101,14 +103,27 @@ def save(result: Result, folder: str | Path) -> None:
             raise
 
 
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Keep two jobs from mixing their files. A disk that has no locks must not cost a run."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path))
+        except (OSError, NotImplementedError):
+            with suppress(Timeout):  # the marker of a killed job
+                stack.enter_context(SoftFileLock(path.with_name(MARKER), timeout=LOCK_SECONDS))
+        yield
+
+
 def _commit(files: dict[str, bytes], folder: Path) -> None:
-    with staged(files, folder) as staging, FileLock(folder / LOCK):
+    with staged(files, folder) as staging, _locked(folder / LOCK):
         require_room(folder, files)
         for name in _leftovers(folder) - {SUMMARY}:
             (folder / name).unlink()
         for name in files:
             (staging / name).replace(folder / name)
-    (folder / LOCK).unlink(missing_ok=True)
+    for name in (LOCK, MARKER):
+        (folder / name).unlink(missing_ok=True)
     for abandoned in folder.glob(f"{STAGING_PREFIX}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
 

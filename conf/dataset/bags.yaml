@@ -17,8 +17,10 @@ weight: null  # a column of survey weights, one for each item
 ignore: null  # columns that are not inputs
 keep: null  # columns that are inputs, though they look like ids, dates or constants
 missing: null  # codes for no value, as in [-200,ERR]
-not_missing: null  # readings that only look like such codes
+not_missing: null  # readings or labels that only look like such codes
 header: null  # false names the columns column1, column2, ...
 sheet: null  # a workbook's sheet, or an HDF5 group
 decimal: null  # point or comma, where the file does not show which
+date_order: null  # dmy, mdy or ymd, where the file does not show which
+short_rows: null  # skip or pad the rows that have too few cells
 encoding: null  # if not UTF-8, UTF-16 or Windows-1252

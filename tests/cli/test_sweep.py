@@ -11,7 +11,7 @@ import pytest
 import budgetfx
 from budgetfx.cli import worker
 from budgetfx.cli.compose import Request, resolved
-from budgetfx.cli.launch import Launcher
+from budgetfx.cli.launch import Launcher, quiet_ray
 from budgetfx.cli.main import main
 from budgetfx.cli.sweep import Sweep
 
@@ -130,3 +130,60 @@ def test_job_runs_on_its_share_of_threads(monkeypatch):
     assert Path("answer").read_text() == "3"
     monkeypatch.setenv("MKL_NUM_THREADS", "2")
     assert set(worker.thread_limits(3).values()) == {"2"}
+
+
+def test_jobs_are_told_how_many_share_the_memory(monkeypatch):
+    monkeypatch.setattr(worker, "_attempt", lambda order: os.environ["BUDGETFX_JOBS_AT_ONCE"])
+    worker.carry_out([worker.Order("train", {}, Path(), Path(), Path("answer"))], 0, 1, 4)
+    assert Path("answer").read_text() == "4"
+
+
+def test_a_job_that_submitit_loses_fails_alone(capsys, monkeypatch):
+    utils = pytest.importorskip("submitit.core.utils")
+    from submitit import Job
+
+    results, lost = Job.results, []
+
+    def first_is_lost(job):
+        if lost:
+            return results(job)
+        lost.append(job)
+        job.cancel()
+        raise utils.UncompletedJobError("no result")
+
+    monkeypatch.setattr(Job, "results", first_is_lost)
+    monkeypatch.setattr(Launcher, "share", lambda self, jobs: (2, 1))
+    assert run(f"{SWEEP} seed=0,1,2 hydra/launcher=submitit_local") == 1
+    assert "1 of 3 jobs failed" in capsys.readouterr().err
+    assert len(finished()) == 2
+
+
+def test_ray_runs_on_two_local_nodes(monkeypatch):
+    pytest.importorskip("hydra_plugins.hydra_ray_launcher")
+    with quiet_ray():
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster(True, head_node_args={"num_cpus": 1, "include_dashboard": False})
+        try:
+            cluster.add_node(num_cpus=1)
+            cluster.wait_for_nodes()
+            monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+            assert run(f"{SWEEP} 'seed=range(0,4)' hydra/launcher=ray") == 0
+        finally:
+            sys.modules["ray"].shutdown()
+            cluster.shutdown()
+    assert len(finished()) == 4
+
+
+def test_a_worker_ends_when_its_parent_dies_but_keeps_its_id():
+    """As on Windows."""
+    child = (
+        "import os, time; from budgetfx.cli import worker; first = os.getppid();"
+        "os.getppid = lambda: first; worker._follow_parent(); print(flush=True); time.sleep(100)"
+    )
+    parent = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
+    with subprocess.Popen([sys.executable, "-c", parent, child], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.kill()
+        process.wait()
+        process.communicate(timeout=60)  # the pipe closes only once the child is gone

@@ -24,10 +24,21 @@ def test_the_stated_limits_hold():
         limits.require_table(1, limits.MAX_COLUMNS + 1, "The table")
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    (tmp_path / "memory.max").write_text("1000\n")
+@pytest.mark.parametrize("controller", limits.CGROUP_FILES)
+@pytest.mark.parametrize("limited", [".", "slurm/job_7"])
+def test_a_limit_at_any_depth_counts_and_is_shared(controller, limited, tmp_path, monkeypatch):
+    limit, use, cache = limits.CGROUP_FILES[controller]
+    for group in (".", "slurm/job_7", "slurm/job_7/step_0"):
+        (folder := tmp_path / controller / group).mkdir(parents=True, exist_ok=True)
+        (folder / limit).write_text("1000\n" if group == limited else "max\n")
+        (folder / use).write_text("500\n")
+        (folder / "memory.stat").write_text(f"anon 400\n{cache} 100\n")
+    (tmp_path / "own").write_text(f"3:cpu:/other\n0:{controller}:/slurm/job_7/step_0\n")
     monkeypatch.setattr(limits, "CGROUP", tmp_path)
-    assert limits.available_memory() == 0
+    monkeypatch.setattr(limits, "OWN_CGROUPS", tmp_path / "own")
+    assert limits.available_memory() == 600
+    monkeypatch.setenv(limits.JOBS_AT_ONCE, "3")
+    assert limits.available_memory() == 200
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.parquet"])

@@ -122,7 +122,7 @@ def test_a_sheet_orders_prices_and_selects_contexts(survey):
 def test_numeric_categories_and_survey_codes(survey):
     answers = np.resize([1, 2, 3, 4, 5, 99], len(survey))
     survey = survey.assign(region=answers % 3, answer=answers)
-    data = bags_of(survey, features=["answer", "region"], categorical="region").read()
+    data = bags_of(survey, features=["answer", "region"], categorical="region", missing=99).read()
     assert data.features == ("answer", "region=0", "region=1", "region=2")
     assert data.bags.items.max() == 5
 

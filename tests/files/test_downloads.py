@@ -21,7 +21,17 @@ def published(tmp_path, monkeypatch):
     monkeypatch.delenv("BUDGETFX_DATA", raising=False)
     monkeypatch.setenv("BUDGETFX_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    monkeypatch.setattr("budgetfx.files.downloads.PAUSES", (0, 0.01, 0.01))
+    faults = [503, 429]
+
+    class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if "/busy/" in self.path and faults:
+                return self.send_error(faults.pop())
+            self.path = self.path.replace("/busy/", "/good/")
+            return super().do_GET()
+
+    handler = partial(Handler, directory=tmp_path)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield lambda *mirrors: Published(
@@ -36,6 +46,12 @@ def test_mirrors_are_tried_in_turn_and_the_file_is_cached(published):
     path = fetch(published("absent", "bad", "good"))
     assert path.read_bytes() == CONTENT
     assert fetch(published("absent")) == path
+
+
+def test_a_busy_server_is_asked_again_and_a_refusal_gives_its_status(published):
+    with pytest.raises(DataError, match="HTTP 404"):
+        fetch(published("absent"))
+    assert fetch(published("busy")).read_bytes() == CONTENT
 
 
 def test_an_altered_download_is_refused_and_not_kept(published, tmp_path):

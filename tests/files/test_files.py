@@ -143,7 +143,7 @@ def test_any_mix_of_saving_habits_reads_back(
         ("a,b\n1,2\n3,4,5\n6,7\n", "Data row 2 .* more cells"),
         ("a,b\n" + "1,2\n" * 500 + "3,4,5\n", "Line 502 .* more cells"),
         ("a,b\n1,1,5\n2,2,5\n", "more cells"),
-        ("a b c\n1 2 3\n4   6\n7 8 9\n", "Data row 2 .* fewer cells"),
+        ("a b c\n1 2 3\n4   6\n7 8 9\n", "Line 3 .* fewer cells"),
         ("a,b\n" + "1,2\n" * 500 + '3,"4\n5,6\n', "never closed"),
         (bytes(range(256)) * 9, "not text"),
     ],

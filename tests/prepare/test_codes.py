@@ -19,7 +19,7 @@ def found(values, stated=(), readings=()):
     return find_codes({"x": values}, stated, readings)[0].found.get("x", [])
 
 
-@pytest.mark.parametrize("code", [-200, -999, 9999, -9999.9, 65535, -32768, 1e30])
+@pytest.mark.parametrize("code", [-200, -999, -9999.9, -32768, 1e30])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_plain_code_becomes_a_hole_and_is_named(code, dtype, generator):
     values = planted(generator.normal(15, 5, 1000).astype(dtype), code)
@@ -33,12 +33,14 @@ def test_a_negative_code_is_plain_among_positive_readings(generator):
 
 
 def test_codes_at_both_ends_and_side_by_side(generator):
-    values = planted(planted(planted(generator.normal(size=500), -999), -9999), 999)
-    assert sorted(found(values)) == [-9999, -999, 999]
+    values = planted(planted(planted(generator.normal(size=500), -999), -9999), 1e30)
+    assert sorted(found(values)) == [-9999, -999, 1e30]
 
 
-def test_one_far_off_9999_is_a_code(generator):
-    assert found(planted(generator.normal(size=500), 9999, count=1)) == [9999]
+@pytest.mark.parametrize("values", [[9999], [-9999], [812.5], [-700.1, 650.2], [431.7, 431.7]])
+def test_a_cell_or_two_that_hold_the_variance_are_asked_about(values, generator):
+    with pytest.raises(DataError, match=str(values[0])):
+        found(np.append(generator.normal(20, 3, 500), values))
 
 
 def test_one_column_settles_another(generator):
@@ -50,7 +52,7 @@ def test_one_column_settles_another(generator):
     assert find_codes(columns, [], [])[0].found == {"plain": [-200], "near": [-200]}
 
 
-@pytest.mark.parametrize("code", [-127, 85, -999.25])
+@pytest.mark.parametrize("code", [-127, 85, -999.25, 99, 999, 9999, 65535])
 def test_a_doubtful_value_is_refused_until_settled(code, generator):
     values = planted(generator.normal(15, 2, 1000), code)
     with pytest.raises(DataError, match=rf"dataset.missing=\[{code}\].*not_missing"):
@@ -62,6 +64,12 @@ REAL = {
     "rain": lambda g: g.exponential(5, 2000).round(1) * (g.random(2000) < 0.2),
     "saturates at 999": lambda g: np.minimum(g.lognormal(4, 1.5, 2000).round(), 999),
     "clipped both ways": lambda g: np.clip(g.normal(0, 80, 2000), -100, 99).round(),
+    "one storm": lambda g: np.append(g.geometric(0.5, 120) / 5 * (g.random(120) < 0.2), 80.4),
+    "claims": lambda g: g.lognormal(5, 2.5, 200).round(2),
+    "cauchy": lambda g: g.standard_cauchy(300),
+    "fog": lambda g: np.where(g.random(500) < 0.1, 100, g.normal(45, 2, 500).round(1)),
+    "valve": lambda g: np.append(g.uniform(0, 2, 500).round(1), [100, 100]),
+    "ratings": lambda g: g.integers(1, 6, 300),
     "counts": lambda g: g.poisson(3, 2000),
     "heavy tails": lambda g: g.standard_t(2, 2000).round(),
     "dial": lambda g: g.choice([-100, 0, 10, 20], 2000),

@@ -33,7 +33,9 @@ def test_one_file_a_site_gives_the_wide_table(log, long, tmp_path, by_block):
 
 def test_repeats_are_averaged_after_codes_are_cleared(log, long, by_block):
     first = long[(long.time == "2024-01-01") & (long.site == "flow")]
-    long = pd.concat([long, first.assign(value=first.value + 10), first.assign(value=-99999)])
+    long = pd.concat(
+        [long, first.assign(value=first.value + 10), *[first.assign(value=-99999)] * 2]
+    )
     inputs, _ = by_block(Table(long, site="site", target="y").load(0))
     assert inputs.flow[0] == pytest.approx(log.flow[0] + 5)
 
@@ -70,14 +72,14 @@ def test_new_data_may_be_long_or_wide(log, long):
 
 
 def test_dates_that_could_be_either_way_round_are_refused():
-    frame = pd.DataFrame({"date": ["03/04/2024", "01/02/2024", "02/01/2024"]})
+    frame = pd.DataFrame({"date": ["03/04/2024", "01/02/2024", "02/01/2024", "05/06/2024"]})
     with pytest.raises(DataError, match="day or the month"):
-        read_times(frame, ["date"], None)
+        read_times(frame, ["date"])
 
 
 def test_offsets_are_compared_as_instants():
     frame = pd.DataFrame({"time": ["2024-06-01T12:00+02:00", "2024-06-01T10:00Z"]})
-    assert read_times(frame, ["time"], None).nunique() == 1
+    assert read_times(frame, ["time"]).nunique() == 1
 
 
 def test_the_small_buoy_file_has_more_sites_than_days(public_data):

@@ -1,10 +1,13 @@
 import errno
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import pandas as pd
 import pytest
 
@@ -104,3 +107,40 @@ def test_of_jobs_that_race_for_a_folder_exactly_one_wins(make_result, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         (winner,) = filter(None, pool.map(attempt, "abcd"))
     assert load(tmp_path).data_hash == pd.read_csv(tmp_path / "plan.csv")["context"][0] == winner
+
+
+@pytest.mark.parametrize(("step", "calls"), [("fsync", 2), ("replace", 1), ("replace", 4)])
+def test_a_kill_while_writing_loses_nothing(step, calls, make_result, tmp_path):
+    save(make_result(), tmp_path / "earlier")
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/mine.txt").write_text("mine")
+    before = contents(tmp_path / "earlier")
+    script = f"""
+import dataclasses, itertools, os, signal
+from budgetfx.results.store import read_run, save
+real, count = os.{step}, itertools.count(1)
+os.{step} = lambda *a: os.kill(os.getpid(), 9) if next(count) == {calls} else real(*a)
+run = read_run("earlier")
+save(dataclasses.replace(run, tables=dict.fromkeys("ab", run.plan)), "run")
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
+    with pytest.raises(ResultError, match="no finished run"):
+        load(tmp_path / "run")
+    save(make_result(), tmp_path / "run")
+    assert set(contents(tmp_path / "run")) == FILES | {"mine.txt"}
+    assert contents(tmp_path / "earlier") == before
+
+
+def test_a_disk_without_locks_keeps_the_run(make_result, tmp_path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    save(make_result(), tmp_path)
+    assert set(contents(tmp_path)) == FILES
+
+
+def test_a_run_loads_while_h5py_has_it_open(make_result, tmp_path):
+    save(make_result(), tmp_path)
+    with h5py.File(tmp_path / "results.h5"):
+        assert load(tmp_path).summary["loss"] == 0.5

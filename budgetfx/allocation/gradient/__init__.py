@@ -7,8 +7,6 @@ from typing import Any
 from budgetfx.allocation.allocator import Allocation, Budget, Case, allocations, in_stacks
 from budgetfx.allocation.gradient import linear, measured, network
 from budgetfx.core.arrays import Array
-from budgetfx.learners.bag_means import MeansLearner
-from budgetfx.learners.stratified_mean import StratifiedMean
 
 
 def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:

@@ -15,6 +15,7 @@ from torch.nn.functional import softplus
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.scaling import Scaling
+from budgetfx.kernels.pooling import gathered
 from budgetfx.learners.parts import perceptron
 from budgetfx.learners.parts.own_module import ModuleBody
 from budgetfx.learners.parts.perceptron import Parameters
@@ -64,7 +65,7 @@ class Encoder:
         values = perceptron.forward(parameters, "encoder", values)
         weight = softplus(values[..., -1:])
         statistic = torch.cat([weight * values[..., :-1], weight], dim=-1)
-        return statistic.index_select(1, torch.as_tensor(source, device=first.device))
+        return gathered(statistic, torch.as_tensor(source, device=first.device))
 
 
 def head_inputs(sums: Tensor, counts: Tensor) -> Tensor:
