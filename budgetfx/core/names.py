@@ -118,8 +118,10 @@ def categories(column: pd.Series, *, merge_spellings: bool = True) -> tuple[Arra
 
 def _spelling(name: object) -> str:
     # Short codes such as "a" and "A", or genotypes "Aa" and "AA", differ on purpose.
-    label = tidy(name)
-    return label.casefold() if len(label) > 2 or label.casefold() == "no" else label
+    label = unicodedata.normalize("NFKC", tidy(name))
+    return (
+        label.casefold().removesuffix(".") if len(label) > 2 or label.casefold() == "no" else label
+    )
 
 
 def _label_key(name: object) -> str:

@@ -131,7 +131,10 @@ def drop_other_rows(
         alone = len(filled) == 1 < frame.shape[1] and name == frame.columns[0]
         footnote = alone and _FOOTNOTE.fullmatch(str(label)) and str(label).strip() != "-"
         if every_row and frame[name].iloc[:-1].notna().all() and words[:1] == [name]:
-            footnote = footnote and ":" in str(label) and ":" not in str(frame[name].iloc[-2])
+            key, before = str(label), str(frame[name].iloc[-2])  # a row of holes still has its key
+            footnote = footnote and (
+                (":" in key and ":" not in before) or not re.search(r"\w", key)
+            )
         if not footnote or (frame[name] == label).sum() > 1:
             break
         frame = frame.iloc[:-1]
