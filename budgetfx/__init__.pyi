@@ -25,6 +25,7 @@ from .datasets.tensors import Tensors as Tensors
 from .experiments.compare import Compare as Compare
 from .experiments.compare import compare as compare
 from .experiments.contexts import contexts as contexts
+from .experiments.drift import drift as drift
 from .experiments.frontier import Match as Match
 from .experiments.match import match as match
 from .experiments.noise import noise as noise
@@ -33,6 +34,7 @@ from .experiments.regress import regress as regress
 from .experiments.report import report as report
 from .experiments.stored import load as load
 from .experiments.train import train as train
+from .kernels.two_sample import mean_embedding_test as mean_embedding_test
 from .learners.fourier import Fourier as Fourier
 from .learners.linear import Linear as Linear
 from .learners.mlp import MLP as MLP

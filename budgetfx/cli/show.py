@@ -34,7 +34,9 @@ def print_keys(verb: str, job: Composed) -> None:
     for group, option in reversed(choices.items()):
         if path := find_config(f"{group}/{option}", folders):
             print(f"{group}:\n{indent(path.read_text('utf-8'), '  ')}")
-    for name in dict.fromkeys([verb, *["train"] * ("budget" in choices)]):
+    for name in dict.fromkeys(
+        [verb, *["train"] * ("budget" in choices), *["new_data"] * ("data" in job.config)]
+    ):
         print((folders[0] / f"{name}.yaml").read_text("utf-8").partition("\n\n")[2])
 
 

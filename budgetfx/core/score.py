@@ -20,6 +20,7 @@ class Score:
     rows: Array  # rows in each block
     accuracy: float | None = None
     short: float | None = None  # the fraction of bags that hold less than the plan
+    doubt: float | None = None  # a standard error that all blocks share, and so do not show
 
     @property
     def loss(self) -> float:
@@ -29,11 +30,13 @@ class Score:
     def se(self) -> float:
         blocks = len(self.rows)
         spread = np.square(self.sums - self.loss * self.rows).sum() * blocks / max(blocks - 1, 1)
-        return float(np.sqrt(spread) / self.rows.sum())
+        return math.hypot(np.sqrt(spread) / self.rows.sum(), self.doubt or 0)
 
     def __sub__(self, other: "Score") -> "Score":
         """The paired difference."""
-        return Score(self.sums - other.sums, self.rows)
+        return Score(
+            self.sums - other.sums, self.rows, doubt=(self.doubt or 0) - (other.doubt or 0)
+        )
 
     def beats(self, other: "Score") -> bool:
         """Beyond noise: by over two paired standard errors."""
@@ -68,7 +71,7 @@ class Score:
 
 def _rates(scores: Sequence[Score]) -> list[float | None]:
     weights = [score.rows.sum() for score in scores]
-    each = zip(*((score.accuracy, score.short) for score in scores), strict=True)
+    each = zip(*((score.accuracy, score.short, score.doubt) for score in scores), strict=True)
     # Folds may choose different models, and to one that fills any quota no bag is short.
     return [
         None if set(own) == {None} else float(np.average([r or 0 for r in own], weights=weights))

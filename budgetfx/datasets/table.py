@@ -8,10 +8,13 @@ import pandas as pd
 from budgetfx.core.errors import DataError, SettingError
 from budgetfx.core.names import Names, fold, listed, quoted
 from budgetfx.core.problem import TableProblem
+from budgetfx.datasets.field_problem import field_problem
 from budgetfx.datasets.file_dataset import ColumnNames, FileDataset
 from budgetfx.datasets.table_problem import Log, TableSettings, choose_inputs, table_problem
 from budgetfx.files.tables import fingerprint
+from budgetfx.measurement.spatial import Sites
 from budgetfx.prepare import long_logs
+from budgetfx.prepare.positions import read_sites
 from budgetfx.prepare.screening import coordinate_columns, named_as_time, screen_sensors
 from budgetfx.prepare.table_reader import TableReader
 from budgetfx.prepare.times import calendar_columns, in_time_order, read_times
@@ -28,6 +31,7 @@ class Table(FileDataset, TableSettings):
         None  # variance of one unit over the column's, where contexts.csv gives none
     )
     split: str = "blocks"  # or chronological, or random
+    positions: Any = None  # site, latitude, longitude; sites that the log lacks are candidates
     time: ColumnNames = None  # the time column, or its parts; rows are sorted by it
     site: ColumnNames = None  # in a long log, the column that names the site, or several
     value: ColumnNames = None  # in a long log, the readings; by default every numeric column
@@ -47,7 +51,8 @@ class Table(FileDataset, TableSettings):
             raise SettingError(
                 f"Give dataset.target, one of {quoted(log.frame)}; or dataset.reconstruct=true."
             )
-        names = Names(log.frame.columns)
+        sites = None if self.positions is None else self._sites(log)
+        names = Names([*log.frame, *log.candidates])
         targets = [one for name in listed(self.target) for one in self._targets(name, names, log)]
         keep = (
             list(log.sites)
@@ -59,11 +64,21 @@ class Table(FileDataset, TableSettings):
         # Numbers that name classes are not readings, so no code is looked for among them.
         measured = [] if self.task == "classification" else targets
         inputs = [entry.column for entry in log.entries]
-        codes, on_zeros = self._find_codes({name: log.frame[name] for name in inputs + measured})
+        inputs += sites.names[: sites.logged] if sites else []
+        unlogged = set(log.candidates)
+        codes, on_zeros = self._find_codes(
+            {n: log.frame[n] for n in inputs + measured if n not in unlogged}
+        )
         log.reader, log.notes = replace(log.reader, codes=codes), log.notes + notes + on_zeros
         log.frame = log.reader.cleaned(
             log.frame[
-                list(dict.fromkeys(inputs + targets + listed(log.group) + listed(log.weight)))
+                [
+                    n
+                    for n in dict.fromkeys(
+                        inputs + targets + listed(log.group) + listed(log.weight)
+                    )
+                    if n not in unlogged
+                ]
             ],
             log.notes,
         )
@@ -71,10 +86,20 @@ class Table(FileDataset, TableSettings):
             log.entries, notes = choose_inputs(log, targets, self, keep)  # codes alone may vary
             log.notes += notes
         targets = list(dict.fromkeys(targets))
+        if sites:
+            return field_problem(log, sites, targets, self, seed, self.task)
         return table_problem(log, targets, self, seed, self.task)
 
     def fingerprint(self) -> str:
-        return fingerprint(self._source(), self.contexts, self.instruments)
+        return fingerprint(self._source(), self.contexts, self.instruments, self.positions)
+
+    def _sites(self, log: Log) -> Sites:
+        if len(log.reader.values) > 1:
+            raise SettingError("dataset.positions maps one variable; name it with dataset.value.")
+        empty = [*log.frame.columns[log.frame.isna().all()], *log.ignore]
+        sites = read_sites(self.positions, list(log.frame), empty, log.notes)
+        log.candidates = sites.names[sites.logged :]
+        return sites
 
     def _read(self) -> Log:
         settings = (

@@ -45,6 +45,7 @@ class Log:
     times: pd.Series | None = None  # of each row, if they are not the frame's index
     group: str | None = None  # the column whose rows stay together
     weight: str | None = None
+    candidates: Sequence[str] = ()  # sites that the frame lacks
     notes: list[str] = field(default_factory=list)
     reader: TableReader = field(default_factory=TableReader)
 
@@ -92,7 +93,7 @@ def choose_inputs(
         list[str](),
     )
     if settings.contexts is not None:
-        entries, notes = read_sheet(settings.contexts, Names(log.frame.columns))
+        entries, notes = read_sheet(settings.contexts, Names([*log.frame, *log.candidates]))
         if both := [entry.column for entry in entries if entry.column in barred]:
             notes.append(f"Listed as contexts, but targets or ignored: {quoted(both)}.")
         entries = [entry for entry in entries if entry.column not in barred]
@@ -100,6 +101,7 @@ def choose_inputs(
     columns = [e.column for e in entries if not (e.instrument or e.has_noise)]
     if settings.contexts is None or (settings.instruments is not None and not columns):
         columns, more = screen_sensors(log.frame, [n for n in log.frame if n not in barred], keep)
+        columns = list(dict.fromkeys(columns + [n for n in log.candidates if n not in barred]))
         notes += more
     if settings.instruments is not None:
         catalogue, more = read_catalogue(settings.instruments)
@@ -157,7 +159,7 @@ def table_problem(
     kept = np.append(
         usable, np.setdiff1d(range(len(frame) * bool(settings.memory)), usable)
     ).astype(int)
-    table = Rows(_matrix(frame, columns, kept), encoded.values[kept], np.zeros(len(kept), int))
+    table = Rows(as_matrix(frame, columns, kept), encoded.values[kept], np.zeros(len(kept), int))
     weights = None if log.weight is None else frame[log.weight].to_numpy()[kept]
     table, reader = replace(table, all_weights=weights), log.reader
     if settings.memory:
@@ -184,7 +186,7 @@ def table_problem(
         notes.append(f"Targets with few values, which may be predicted badly: {quoted(brief)}.")
     if unstated and noise is not None:
         notes.append(
-            _noise_note(noise, "every input" if len(unstated) == len(columns) else quoted(unstated))
+            noise_note(noise, "every input" if len(unstated) == len(columns) else quoted(unstated))
         )
 
     def build(parts: Parts) -> TableProblem:
@@ -230,7 +232,7 @@ def table_problem(
     return dealt_problem(dealer, build)
 
 
-def _noise_note(noise: float, which: str) -> str:
+def noise_note(noise: float, which: str) -> str:
     if not noise:
         return f"Taken to be as good as the logged instruments, and bought at most once: {which}."
     return (
@@ -255,7 +257,7 @@ def _variance(values: Array, weights: Array | None) -> float:
     return float(Scaling.of_columns(values[:, None], weights).scale[0] ** 2)
 
 
-def _matrix(frame: pd.DataFrame, columns: Sequence[str], rows: Array) -> Array:
+def as_matrix(frame: pd.DataFrame, columns: Sequence[str], rows: Array) -> Array:
     matrix = np.empty((len(rows), len(columns)))
     for position, name in enumerate(columns):
         values = require_numbers(frame[name], "The inputs", listable=True, otherwise=_REMEDY)

@@ -35,6 +35,7 @@ SHOW_LOSS = {
     "extra_costs",
     "periods",
     "failures",
+    "error_map",
 }
 
 

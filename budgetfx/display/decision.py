@@ -13,9 +13,27 @@ NAMED_PURCHASES = 5
 
 def decision(result: Result) -> list[str]:
     """What to buy, the error to expect, and what that saves. Empty if the result has no plan."""
+    if "p_value" in result.summary:
+        return _verdict(result)
     if "purchases" not in result.tables or "loss" not in result.summary:
         return []
     return [_purchase(result), _error(result), _saving(result.summary)]
+
+
+def _verdict(result: Result) -> list[str]:
+    summary, sensors = result.summary, result.tables["sensors"]
+    if not summary["differs"]:
+        return ["The new data look like the log: they differ no more than its own stretches do."]
+    named = sensors[sensors["differs"] != ""].head(NAMED_PURCHASES)
+    faults = [f"{shorten(name, 40)} {how}" for name, how in named[["sensor", "differs"]].values]
+    shown = sensors.head(NAMED_PURCHASES)
+    place = [f"{shorten(name, 40)} = {at:.3g}" for name, at in shown[["sensor", "location"]].values]
+    cause = f": {joined(faults)}" if faults else ", and no one sensor is the cause"
+    side = "more" if summary["location_is_crowded"] else "fewer"
+    return [
+        f"The new data differ from the log{cause}.",
+        f"Most plainly, {side} of the new rows lie near {', '.join(place)}.",
+    ]
 
 
 def _purchase(result: Result) -> str:

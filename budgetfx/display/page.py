@@ -38,6 +38,20 @@ SECTIONS = (
         ("targets", "periods"),
     ),
     (
+        "The error that is left",
+        "It is model-based: no sensor has stood at the new sites, so a Gaussian process that was "
+        "fitted to the log stands in for them.",
+        ("error_map",),
+        ("sites",),
+    ),
+    (
+        "Each sensor",
+        "The location is the set of readings near which the two differ most.",
+        ("readings",),
+        ("sensors",),
+    ),
+    ("Beside the log's own stretches", "", ("windows",), ("windows",)),
+    (
         "The precision of each mean",
         "",
         (),

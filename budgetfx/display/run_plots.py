@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from matplotlib.figure import Figure
 
-from budgetfx.display import error_plots, loss_plots, plan_plots
+from budgetfx.display import error_plots, loss_plots, map_plots, plan_plots
 from budgetfx.display.canvas import BLUE, histogram, new_figure
 from budgetfx.display.wording import shorten
 from budgetfx.results.result import Result
@@ -27,7 +27,8 @@ def _predictions(result: Result) -> Figure:
 # The plot's name, the table that it needs, and how it is drawn.
 PLOTS: tuple[tuple[str, str, Callable[[Result], Figure | None]], ...] = (
     ("plan", "plan", plan_plots.plan),
-    ("map", "purchases", plan_plots.positions),
+    ("map", "purchases", map_plots.positions),
+    ("error_map", "sites", map_plots.error_map),
     ("held_out", "held_out", error_plots.held_out),
     ("targets", "targets", error_plots.targets),
     ("periods", "periods", error_plots.periods),

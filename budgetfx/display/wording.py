@@ -16,7 +16,7 @@ PERCENT_COLUMNS = re.compile(
 )
 NAMED_INPUTS = 16
 ASIDES = ("95% interval", "Worst period", "Buying nothing")  # these follow the loss and its caveat
-LOSS_COLUMNS = {"loss", "uniform_loss", "gain", "validation_loss", "extra_cost"}
+LOSS_COLUMNS = {"loss", "uniform_loss", "gain", "validation_loss", "extra_cost", "left_out_rmse"}
 
 
 def number(value: float) -> str:
@@ -42,12 +42,15 @@ def printable(text: str) -> str:
 
 def noise_caveat(summary: dict[str, Any]) -> str:
     noise = summary.get("assumed_noise")
-    return "" if noise is None else f"at assumed noise {number(noise)}"
+    assumed = "" if noise is None else f"at assumed noise {number(noise)}"
+    return ", ".join(filter(None, ["model-based" * bool(summary.get("model_based")), assumed]))
 
 
 def title(result: Result) -> str:
     dataset = result.config.get("dataset")
     dataset = dataset if isinstance(dataset, dict) else {}
+    if "data" in result.config:  # new data, which `dataset` only says how to read
+        dataset = {"path": result.config["data"]}
     path = dataset.get("path")
     data = Path(path).name if isinstance(path, str) and path[:1] != "<" else dataset.get("name")
     if "plan" not in result.tables or not (
@@ -80,6 +83,10 @@ def headline(result: Result, loss_label: str = "Test loss") -> list[tuple[str, s
         more = f" and {len(inputs) - NAMED_INPUTS:,} more" if len(inputs) > NAMED_INPUTS else ""
         names = ", ".join(shorten(name, 40) for name in inputs[:NAMED_INPUTS]) + more
         lines.append(("Features" if "features" in summary else "Inputs", names))
+    if "p_value" in summary:
+        lines.append(("p-value", f"{summary['p_value']:.2g}"))
+    if "real_loss" in summary:
+        lines.append(("Real loss", f"{_estimate(summary, 'real_loss')} ({summary['loss_name']})"))
     caveat = noise_caveat(summary)
     for label, text in (*_losses(loss_label, summary), *_matching(summary), *_across(summary)):
         lines.append((label, f"{text}, {caveat}" if caveat and label not in ASIDES else text))
@@ -100,6 +107,8 @@ def _losses(label: str, summary: dict[str, Any]) -> list[tuple[str, str]]:
         if "shared_loss" in summary:
             text += f", up to {number(summary['shared_loss'])} if units share most of their error"
         lines.append((label, text + kind))
+    if "promised_loss" in summary:
+        lines.append(("Promised loss", _estimate(summary, "promised_loss")))
     if "loss_low" in summary:
         ends = f"{number(summary['loss_low'])} to {number(summary['loss_high'])}"
         folds = f", over {summary['folds']} folds" if summary["folds"] > 1 else ""
@@ -173,7 +182,8 @@ def _across(summary: dict[str, Any]) -> list[tuple[str, str]]:
 def loss_caveat(result: Result, table: pd.DataFrame) -> str:
     """Return what must be said beside a table that holds losses or savings."""
     has_own_column = {"noise", "assumed_noise"} & set(table)
-    return noise_caveat(result.summary) if LOSS_COLUMNS & set(table) and not has_own_column else ""
+    summary = result.summary | ({"assumed_noise": None} if has_own_column else {})
+    return noise_caveat(summary) if LOSS_COLUMNS & set(table) else ""
 
 
 def excerpt(table: pd.DataFrame, rows: int) -> tuple[pd.DataFrame, str]:

@@ -1,7 +1,7 @@
 """The tables, summary and notes that train, compare and match have in common."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ PLAN_VIEW: View = View(
         "periods",
         "targets",
         "failures",
+        "sites",
     ),
 )
 DEAR_FITS = (
@@ -152,6 +153,11 @@ def _model(study: Study, plan: Plan) -> SavedModel:
         "observed": problem.measurement.observed(plan.units),
         "contexts": list(plan.market.names),
         "reader": problem.reader and problem.reader.saved(),
+        "sensors": [
+            asdict(context) | {"units": units}
+            for context, units in zip(problem.contexts, plan.units.tolist(), strict=True)
+            if context.columns and (units or context.free)
+        ],
     }
     (fit,) = study.learner.fit([plan.units])
     return SavedModel(
@@ -216,7 +222,7 @@ def conclude(
     """Build the result around the first outcome, whose plan and model are the ones kept."""
     chosen, uniform = next(iter(outcomes.values())), outcomes["uniform"].score
     plan, score, problem = chosen.plan, chosen.score, study.problem
-    tested = study.learner.predicts_cases
+    tested, (own_figures, own_notes) = not study.learner.knows_variance, study.learner.figures()
     # One stack for every fit that the tables below will ask for.
     delivered = [(study.learner, outcome.plan.units) for outcome in outcomes.values()]
     bare = [
@@ -227,7 +233,8 @@ def conclude(
         "plan": plan_table(plan),
         "purchases": _purchases(study, plan),
         "gains": _gains(study, plan),
-        **(error_tables(study, chosen) | risk_tables(study, chosen) if tested else {}),
+        **(error_tables(study, chosen) if study.learner.predicts_cases else {}),
+        **(risk_tables(study, chosen) if tested else {}),
         **study.learner.tables(plan.units),
         **(tables or {}),
     }
@@ -262,6 +269,7 @@ def conclude(
         "seed": study.setup.seed,
         "assumed_noise": problem.measurement.assumed_noise,
         **problem.facts,
+        **own_figures,
         **(summary or {}),
     }
     return Result(
@@ -269,5 +277,5 @@ def conclude(
         summary=figures,
         tables=tables,
         model=_model(study, plan),
-        notes=(*_notes(study, chosen), *notes),
+        notes=(*_notes(study, chosen), *own_notes, *notes),
     )

@@ -42,9 +42,7 @@ def least_budget(study: Study, method: Method, wanted: float) -> LeastBudget:
             break
     else:
         return LeastBudget(None, min(losses.values()), max(losses))
-    for _ in range(
-        3 if study.learner.predicts_cases else 6
-    ):  # a known variance allows a sharp answer
+    for _ in range(6 if study.learner.knows_variance else 3):  # a formula allows a sharp answer
         low = max((total for total in losses if total < enough[0]), default=enough[0] / 1_000)
         enough = reaching(np.geomspace(low, enough[0], 7)[1:-1])
     outcome = Outcome(name_of(method), found[enough[0]], study.score([found[enough[0]]])[0])

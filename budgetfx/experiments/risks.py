@@ -23,11 +23,11 @@ PERIODS, FEWEST_IN_A_PERIOD = 12, 5
 WHOLE_ROWS = 100  # enough to size an interval without the rows that have holes
 
 
-def held_out(study: Study, plans: Sequence[Array], actual: Any = None) -> list[Simulated]:
-    """Each fold's test data under its plan, as the measurement or the `actual` one gives them."""
+def held_out(study: Study, plans: Sequence[Array]) -> list[Simulated]:
+    """Each fold's test data under its plan."""
     fits = fit_all(zip(study.tests, plans, strict=True))
     return [
-        learner.simulate(fit, test, Stream.TEST, actual and actual(learner.problem.measurement))
+        learner.simulate(fit, test, Stream.TEST)
         for (learner, test), fit in zip(study.tests.items(), fits, strict=True)
     ]
 
@@ -104,11 +104,20 @@ def risk_tables(study: Study, outcome: Outcome) -> dict[str, pd.DataFrame]:
 
     Each is the reported loss plus a change that is measured on the same draws.
     """
-    plan, loss, measurement = outcome.plan, study.problem.loss, study.problem.measurement
+    plan, measurement = outcome.plan, study.problem.measurement
 
     def scored(actual: Any) -> Score:
-        drawn = held_out(study, [plan.units] * len(study.tests), actual)
-        return Score.joined([one.score(loss) for one in drawn])
+        return Score.joined(
+            [
+                own.score_under(
+                    own.fit([plan.units])[0],
+                    test,
+                    Stream.TEST,
+                    actual and actual(own.problem.measurement),
+                )
+                for own, test in study.tests.items()
+            ]
+        )
 
     def table(key: str, changes: Mapping[str, Any]) -> pd.DataFrame:
         rises = [scored(actual) - stated for actual in changes.values()]

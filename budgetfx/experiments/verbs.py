@@ -10,6 +10,7 @@ VERBS = {
     "match": "find what an even spread would cost to match the plan",
     "regress": "predict a label from each bag or distribution, with no budget",
     "predict": "apply a finished run to new measurements",
+    "drift": "test whether new measurements still look like the log, and name what differs",
     "contexts": "write a contexts.csv to edit, and show how the data were read",
     "noise": "measure instruments' errors from units that ran side by side",
     "report": "merge a run or a sweep into one table and one page",

@@ -17,6 +17,7 @@ from budgetfx.learners.mlp import MLP
 from budgetfx.learners.setup import Setup
 from budgetfx.measurement.gaussian import GaussianSensors
 from budgetfx.measurement.sampled import pilot_depths
+from budgetfx.measurement.spatial import SpatialSensors
 from budgetfx.measurement.stratified import StratifiedSample
 
 MLP_COLUMNS = 500  # beyond this, a network's first layer is too slow to fit for every plan
@@ -27,17 +28,15 @@ PROBED_ITEMS = 12  # in all, about what a plan collects
 
 def default_model(problem: Problem[Any], setup: Setup) -> Model:
     measurement, train = problem.measurement, problem.train
-    if isinstance(
-        measurement, GaussianSensors
-    ):  # by one split's training rows, so that folds agree
+    if isinstance(measurement, StratifiedSample | SpatialSensors):
+        return Linear()
+    if isinstance(measurement, GaussianSensors):  # by one split's rows, so that folds agree
         return (
             MLP()
             if len(measurement.source)
             <= min(MLP_COLUMNS, 3 * len(train.all_inputs) // 5 // MLP_ROWS_PER_COLUMN)
             else Linear()
         )
-    if isinstance(measurement, StratifiedSample):
-        return Linear()
     closed_form = isinstance(train, Bags) and problem.loss in (Squared(), LogLoss())
     if closed_form and not too_wide(problem, features := train.items.shape[1]):
         if _means_suffice(problem, train, setup):

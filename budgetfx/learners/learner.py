@@ -58,9 +58,8 @@ class Learner(ABC, Generic[SplitT]):
     stack_size: int = 64
     placements: ClassVar[int] = 12  # of uniform's remainder; more where fits are cheap
     gain_contexts: ClassVar[int] = 48  # each costs a fit
-    predicts_cases: ClassVar[bool] = (
-        True  # else the loss is a known variance, with no errors to show
-    )
+    predicts_cases: ClassVar[bool] = True  # whether it can `simulate`, and so has errors to show
+    knows_variance: ClassVar[bool] = False  # whether its loss is a formula, which needs no test
     checks_plans = (
         False  # whether its objective only models its loss, so that real losses may overrule
     )
@@ -93,6 +92,10 @@ class Learner(ABC, Generic[SplitT]):
     def evaluate(self, fits: Sequence[Fit], split: SplitT, stream: Stream) -> list[Score]:
         return [self.simulate(fit, split, stream).score(self.problem.loss) for fit in fits]
 
+    def score_under(self, fit: Fit, split: SplitT, stream: Stream, actual: Any) -> Score:
+        """The loss of a fit that is left as it is, when the measurement is `actual`."""
+        return self.simulate(fit, split, stream, actual).score(self.problem.loss)
+
     @abstractmethod
     def export(self, fit: Fit) -> dict[str, Array]:
         """All that `predict` needs, preprocessing included."""
@@ -111,6 +114,10 @@ class Learner(ABC, Generic[SplitT]):
     def tables(self, units: Array) -> dict[str, Any]:
         """Any of its own that a result should hold."""
         return {}
+
+    def figures(self) -> tuple[dict[str, Any], list[str]]:
+        """Any of its own for the summary, and notes."""
+        return {}, []
 
     def weight_norms(self, fit: Fit) -> Array:
         """The mean L2 norm of the first-layer weights of each context."""

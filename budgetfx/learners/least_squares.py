@@ -27,6 +27,7 @@ from budgetfx.learners.tables import (
     predict_rows,
 )
 from budgetfx.measurement.gaussian import GaussianSensors
+from budgetfx.measurement.spatial import SpatialSensors
 
 ROWS_PER_COLUMN = 10  # with fewer, a fit is regularised
 RIDGES = (0.0, 0.01, 0.1, 1.0, 10.0, 100.0)  # from none to one that leaves only the mean
@@ -56,6 +57,8 @@ class LeastSquares(TableLearner):
             raise SettingError(
                 "Bags are planned with model=linear, model=set_network or model=fourier."
             )
+        if isinstance(problem.measurement, SpatialSensors):
+            raise SettingError("New sites have no rows to train on; use model=linear.")
         sensors = self.sensors = problem.measurement
         self.rows = problem.train if problem.known is None else problem.known
         places = {name: i * (sensors.memory + 1) for i, name in enumerate(sensors.columns)}

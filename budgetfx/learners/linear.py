@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 from budgetfx.core.losses import Squared
 from budgetfx.core.problem import Problem
 from budgetfx.learners.bag_means import MeansLearner
+from budgetfx.learners.field import FieldLearner
 from budgetfx.learners.learner import Learner
 from budgetfx.learners.least_squares import LeastSquares
 from budgetfx.learners.setup import Setup
 from budgetfx.learners.stratified_mean import StratifiedMean
 from budgetfx.measurement.sampled import SampledItems
+from budgetfx.measurement.spatial import SpatialSensors
 from budgetfx.measurement.stratified import StratifiedSample
 
 
@@ -25,6 +27,8 @@ class Linear:
             return StratifiedMean(problem, setup)
         if isinstance(problem.measurement, SampledItems):
             return MeansLearner(problem, setup)
+        if isinstance(problem.measurement, SpatialSensors):
+            return FieldLearner(problem, setup)
         if problem.loss == Squared():
             return LeastSquares(problem, setup)
         from budgetfx.learners.network import NetworkLearner

@@ -26,7 +26,7 @@ VAGUE = 1e6  # a prior variance, in those of one item, that adds nothing to even
 class StratifiedMean(Learner[Bags]):
     kind = "stratified_mean"
     stack_size, placements, gain_contexts = 512, 240, 500
-    predicts_cases, expected = False, None
+    predicts_cases, knows_variance, expected = False, True, None
 
     def __init__(self, problem: Problem[Bags], setup: Setup) -> None:
         super().__init__(problem, setup)

@@ -34,6 +34,11 @@ class GaussianSensors:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for context in self.contexts for name in context.columns))
 
+    @property
+    def logged(self) -> list[str]:
+        """The columns that the rows hold."""
+        return self.columns
+
     @cached_property
     def readings(self) -> list[str]:
         """A reading goes by its column's name, unless several contexts may observe that column."""
@@ -131,7 +136,7 @@ class GaussianSensors:
             inputs.isna().mean(),
         )
         names = "lowest", "mean", "highest", "sd", "holes"
-        return {"column": self.columns, **dict(zip(names, figures, strict=True))}
+        return {"column": self.logged, **dict(zip(names, figures, strict=True))}
 
 
 def with_memory(values: Array, steps: Array, memory: int) -> Array:

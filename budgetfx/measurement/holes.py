@@ -47,3 +47,23 @@ def filled(
         if visit:
             visit(pattern, values[rows])
     return values
+
+
+def with_holes_drawn(covariance: Array, values: Array, rng: np.random.Generator) -> Array:
+    """Fill centred values in place: a draw of each row, moved to agree with what was observed."""
+    rows = np.isnan(values).any(axis=1)
+    draw = rng.standard_normal(values[rows].shape) @ np.linalg.cholesky(covariance).T
+    values[rows] = draw + filled(np.linalg.inv(covariance), values[rows] - draw)
+    return values
+
+
+def likeliest_mean(precision: Array, values: Array) -> Array:
+    """Generalised least squares: a column that has values only in winter is not taken for cold."""
+    unknown = np.zeros_like(precision)
+
+    def add(pattern: Pattern, _: Array) -> None:
+        places = pattern.places
+        np.add.at(unknown, (places[:, :, None], places[:, None]), pattern.covariance)
+
+    mean = filled(precision, values, add).mean(axis=0)
+    return np.linalg.solve((1 + 1e-6) * np.eye(len(mean)) - unknown @ precision / len(values), mean)

@@ -98,6 +98,14 @@ class UnitErrors:
             correlation += mixing.T @ mixing
         return size.T @ size / len(size) * correlation
 
+    def common_between(self, rows: Array, columns: Array) -> Array:
+        """A block of that, for errors of their usual size and no memory."""
+        block = np.zeros((len(rows), len(columns)))
+        for loading, ids in self.factors.values() if self.common.any() else ():
+            size = loading * np.sqrt(self.variance)
+            block += np.outer(size[rows], size[columns]) * (ids[rows, None] == ids[columns])
+        return block
+
     def whitened(self, matrix: Array) -> Array:
         """Take from each channel's row what persists from the one before it."""
         kept = (self.persistence * (self.lag < self.lags - 1))[:, None]
@@ -142,6 +150,22 @@ class UnitErrors:
             fresh = normal(OWN, one + len(self.context)) * self.sizes(values[:, [place]], one)
             readings[:, place] += more * fresh[:, 0]
         return readings
+
+    def read_in_time(self, values: Array, units: Array, rng: np.random.Generator) -> Array:
+        """`read` for every channel of a whole log, along whose rows the errors persist."""
+
+        def normal(kind: int, ids: Array) -> Array:
+            draws = rng.standard_normal((len(values), len(ids)))
+            own = self.factors[kind][1] if kind in self.factors else np.arange(len(self.context))
+            for place, one in enumerate(ids if kind != WHO_REPORTS else ()):
+                if kept := self.persistence[own == one].max(initial=0):
+                    from scipy.signal import lfilter  # slow to import, and seldom needed
+
+                    draws[1:, place] *= np.sqrt(1 - kept**2)
+                    draws[:, place] = lfilter([1], [1, -kept], draws[:, place])
+            return draws
+
+        return self.read(values, units, np.arange(len(self.context)), normal)
 
 
 def _reporting(luck: Array, count: int, chance: float) -> Array:

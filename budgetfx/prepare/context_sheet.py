@@ -87,8 +87,8 @@ def stated_numbers(frame: pd.DataFrame, where: str) -> tuple[list[dict[str, floa
 
 def read_sheet(source: Any, known: Names) -> tuple[list[Entry], list[str]]:
     """Return the rows of a contexts file, with `column` spelt as in `known`, and notes."""
-    frame, key = read_named_rows(source, ("column", "context"), FIELDS, known)
-    rows, notes = stated_numbers(frame, describe(source, "dataset.contexts"))
+    frame, key = read_named_rows(source, ("column", "context", "site"), (*FIELDS, "site"), known)
+    rows, notes = stated_numbers(frame.drop(columns=key), describe(source, "dataset.contexts"))
 
     def labels(field: str) -> list[str | None]:
         spellings: dict[str, str] = {}

@@ -52,7 +52,8 @@ def _apart(own: list[float], counts: Array, rest: Array) -> bool:
     clear, repeated = gap > 5 * np.median(step), bool((counts > 1).all())
     if len(rest) < LEVELS:
         return any(coded) and gap > (10 if own[-1] % 100 == 0 else 2) * reach
-    if repeated and clear and own[-1] < 0 <= rest[0] and all(v.is_integer() for v in own):
+    flag = own[-1] < 0 <= rest[0] and all(value.is_integer() for value in own)
+    if flag and repeated and clear and (counts.sum() >= LEVELS or gap > reach / 2):
         return True
     if any(coded) and (repeated or all(coded)):
         spike = counts.sum() >= LEVELS and len(own) == 1

@@ -19,6 +19,7 @@ MAIN_FIGURES = (
     "accuracy",
     "extra_cost",
     "cut_off",
+    "p_value",
 )
 
 
@@ -58,7 +59,7 @@ def _settings(run: Result) -> dict[str, Any]:
 
 def _data_changed(settings: pd.DataFrame, hashes: pd.Series) -> bool:
     """Whether runs that name the same data have different hashes."""
-    sources = settings.filter(regex=r"^(dataset\.|budget\.plan$|run$|data$|verb$)")
+    sources = settings.filter(regex=r"^(dataset\.|budget\.plan$|run$|data$|reference$|verb$)")
     return len(sources.assign(hash=hashes).drop_duplicates()) > len(sources.drop_duplicates())
 
 
@@ -93,6 +94,8 @@ def _summary(table: pd.DataFrame, varied: list[str], shown: list[str]) -> dict[s
             summary["assumed_noise"] = float(table["assumed_noise"].iloc[0])
         else:
             main.append("assumed_noise")
+    if "model_based" in table:
+        summary["model_based"] = True
     summary["main_columns"] = ["job", *shown, *main]
     if "extra_cost" in table:
         summary["extra_cost_median"] = float(table["extra_cost"].median())

@@ -108,8 +108,8 @@ def _locked(path: Path) -> Iterator[None]:
     """Keep two jobs from mixing their files. A disk that has no locks must not cost a run."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(path))
-        except (OSError, NotImplementedError):
+            stack.enter_context(FileLock(path, timeout=LOCK_SECONDS))
+        except (OSError, NotImplementedError):  # an old filelock waits, and then times out
             with suppress(Timeout):  # the marker of a killed job
                 stack.enter_context(SoftFileLock(path.with_name(MARKER), timeout=LOCK_SECONDS))
         yield

@@ -8,6 +8,7 @@ instruments: null  # a catalogue, each of which is offered at every input column
 persistence: null  # of a unit's error from row to row, where no file gives one
 memory: 0  # earlier rows of each funded sensor that the model may use
 split: blocks  # or chronological, or random
+positions: null  # a file of site, latitude, longitude; sites that the log lacks are candidates
 time: null  # the time column, or its parts; rows are sorted by it
 site: null  # in a long log, the column that names the site, or several
 value: null  # in a long log, the readings; by default every numeric column

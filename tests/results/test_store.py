@@ -136,6 +136,7 @@ def test_a_disk_without_locks_keeps_the_run(make_result, tmp_path, monkeypatch):
         raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
 
     monkeypatch.setattr("fcntl.flock", no_locks)
+    monkeypatch.setattr("budgetfx.results.store.LOCK_SECONDS", 0.1)
     save(make_result(), tmp_path)
     assert set(contents(tmp_path)) == FILES
 

@@ -15,7 +15,7 @@ def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
 
 def _plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
     learner: Any = cases[0].learner
-    if not learner.predicts_cases:
+    if learner.knows_variance:
         from budgetfx.allocation.solvers.minimax import least_largest
 
         return [least_largest(learner.variances, learner.members, case.market) for case in cases]

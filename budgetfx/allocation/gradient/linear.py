@@ -24,7 +24,9 @@ def simple_plans(learner: Any, market: Market) -> list[Array]:
     """Greedy's plan, an even split and l2's, for a search to start from."""
     if is_convex(market):
         return []
-    spread_out = buy(market, np.ones(len(market.cost))), by_weight_norms([Case(learner, market)])[0]
+    spread_out = [buy(market, np.ones(len(market.cost)))]
+    if len(market.cost) <= MOST_FUNDED:  # l2 fits a model of every context
+        spread_out += by_weight_norms([Case(learner, market)])
     small = [units for units in spread_out if np.count_nonzero(units) <= MOST_FUNDED]
     return [greedy_units(learner, market), *small]
 

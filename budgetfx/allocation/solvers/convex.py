@@ -20,13 +20,18 @@ FIRST_CONTEXTS = 32  # in the working set, which then at most doubles at each st
 MAX_ITERATIONS = 200  # a safeguard; about ten are usual
 
 
-def solve(objective: Objective, market: Market, tolerance: float = 1e-8) -> Point:
-    """Minimise the training loss over continuous units; fixed costs are not counted."""
+def solve(
+    objective: Objective, market: Market, tolerance: float = 1e-8, most: float = np.inf
+) -> Point:
+    """Minimise the training loss over continuous units; fixed costs are not counted.
+
+    It stops short once it funds more than `most` contexts.
+    """
     with one_blas_thread():
-        return _solve(objective, replace(market, fixed_cost=0 * market.cost), tolerance)
+        return _solve(objective, replace(market, fixed_cost=0 * market.cost), tolerance, most)
 
 
-def _solve(objective: Objective, market: Market, tolerance: float) -> Point:
+def _solve(objective: Objective, market: Market, tolerance: float, most: float) -> Point:
     point = objective.at(market.lower)
     value = point.gains() / market.cost * (market.upper > market.lower)
     cut = np.sort(value)[-min(FIRST_CONTEXTS, len(value))]
@@ -35,7 +40,10 @@ def _solve(objective: Objective, market: Market, tolerance: float) -> Point:
     for _ in range(MAX_ITERATIONS):
         value = point.gains() / market.cost
         scale = max(point.loss, 1e-7 * objective.baseline)
-        if _gap(market, point.units, value) <= tolerance * scale:
+        if (
+            _gap(market, point.units, value) <= tolerance * scale
+            or np.count_nonzero(point.units) > most
+        ):
             break
         moved, step = _line_search(objective, point, _newton_target(market, point, value, damping))
         damping = max(damping / 10, 1e-12) if step == 1 else max(damping * 30, 1e-4)

@@ -32,10 +32,15 @@ def optimum(
     with one_blas_thread():
         best_start = min((objective.at(units) for units in starts), key=lambda point: point.loss)
         # The relaxation buys slivers of dear instruments, so it can be a very bad start.
-        smooth = hasattr(best_start, "hessian")
-        relaxed = convex.solve(objective, market, 1e-4).units if smooth else best_start.units
+        smooth, most = (
+            hasattr(best_start, "hessian"),
+            RIVALS + 2 * int(np.count_nonzero(best_start.units)),
+        )
+        relaxed = convex.solve(objective, market, 1e-4, most).units if smooth else best_start.units
         one_more = best_start.falls(best_start.units + 1) / (market.cost + market.fixed_cost)
         wanted = (best_start.units > 0) | (relaxed > 0) | (market.upper == market.lower)
+        if effort and len(wanted) > wanted.sum() + RIVALS:
+            wanted[_stand_ins(objective, market, best_start.units)] = True
         ranked = np.argsort(np.where(wanted, -np.inf, -one_more), kind="stable")
         contexts = ranked[: wanted.sum() + RIVALS]
         contexts = contexts[np.argsort(market.name_rank[contexts])]
@@ -45,6 +50,16 @@ def optimum(
         units = market.lower.copy()
         units[contexts] = _best(objective.select(contexts), market.select(contexts), starts, effort)
     return units
+
+
+def _stand_ins(objective: Objective, market: Market, units: Array) -> Array:
+    """The best contexts to take each funded one's place. Beside it, they seem to add nothing."""
+    funded, found = np.flatnonzero(units > market.lower)[: RIVALS // 10], [np.arange(0)]
+    for context in funded:
+        without = np.where(np.arange(len(units)) == context, market.lower, units)
+        value = objective.at(without).falls(without + 1) / (market.cost + market.fixed_cost)
+        found.append(np.argsort(-value, kind="stable")[: RIVALS // len(funded)])
+    return np.concatenate(found)
 
 
 def listed_plans(market: Market) -> Array | None:

@@ -11,7 +11,7 @@ from budgetfx.core.problem import Rows
 from budgetfx.core.scaling import Scaling
 from budgetfx.core.weights import part_of, relative
 from budgetfx.learners.parts.moments import SecondMoments
-from budgetfx.measurement.holes import Pattern, filled
+from budgetfx.measurement.holes import Pattern, filled, with_holes_drawn
 
 ITERATIONS, TOLERANCE = 12, 1e-4  # from the regressions' start, more changes no loss
 MOST_WORK = 3e9  # multiplications in one iteration
@@ -65,18 +65,23 @@ class Completion:
             return self.columns.apply(inputs), np.where(
                 np.isnan(targets), self.targets.centre, targets
             )
-        values = self._joined(inputs, targets)
-        rows = np.isnan(values).any(axis=1)
-        # A draw of the whole row, moved to agree with what was observed.
-        draw = rng.standard_normal(values[rows].shape) @ np.linalg.cholesky(self.covariance).T
-        values[rows] = draw + filled(np.linalg.inv(self.covariance), values[rows] - draw)
+        values = with_holes_drawn(self.covariance, self._joined(inputs, targets), rng)
         goals = self.targets.undo(values[:, self._own] * self._unit)
         return values[:, : inputs.shape[1]], np.where(np.isnan(targets), goals, targets)
 
 
-def gaussian_moments(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
-    """The mean and covariance of greatest likelihood, given rows with holes."""
-    mean, covariance = _by_regressions(values)
+def gaussian_moments(
+    values: Array,
+    weights: Array | None = None,
+    prior: tuple[Array, Array] | None = None,
+    trust: float = 0.0,
+) -> tuple[Array, Array]:
+    """The mean and covariance of greatest likelihood, given rows with holes.
+
+    A `prior` mean and covariance are the start, and holes are filled with that part of it.
+    """
+    mean, covariance = prior or _by_regressions(values)
+    steady = trust * covariance + RIDGE * np.eye(len(mean))
     order = np.lexsort(np.packbits(np.isnan(values), axis=1).T)  # like patterns together
     values, shares = values[order], relative(weights, len(values))[order, None]
     for _ in range(ITERATIONS):
@@ -87,7 +92,7 @@ def gaussian_moments(values: Array, weights: Array | None = None) -> tuple[Array
             spread = shares[pattern.rows, None] * pattern.covariance
             unknown += np.bincount(cells.ravel(), spread.ravel(), len(unknown))
 
-        rows = filled(np.linalg.inv(before + RIDGE * np.eye(len(mean))), values - mean, add)
+        rows = filled(np.linalg.inv((1 - trust) * before + steady), values - mean, add)
         shift = shares[:, 0] @ rows / len(rows)
         mean, rows = mean + shift, (rows - shift) * np.sqrt(shares)
         covariance = (rows.T @ rows + unknown.reshape(before.shape)) / len(rows)

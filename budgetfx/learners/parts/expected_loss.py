@@ -38,7 +38,7 @@ class ExpectedLoss:
     def losses(self, plans: Array) -> Array:
         for units in plans:
             if units.tobytes() not in self._known:
-                self._known[units.tobytes()] = self._loss(units)
+                self._known[units.tobytes()] = sum(self._parts(units))
         return np.array([self._known[units.tobytes()] for units in plans])
 
     def _solved(self, units: Array) -> tuple[Array, Array, Array]:
@@ -47,17 +47,21 @@ class ExpectedLoss:
         noise = self.errors.covariance(units, channels)
         return channels, noise, np.linalg.inv(self.moments.block(channels, channels) + noise)
 
-    def _loss(self, units: Array) -> float:
+    def rise(self, units: Array) -> float:
+        """What readings that go missing add to the loss."""
+        return self._parts(units)[1]
+
+    def _parts(self, units: Array) -> tuple[float, float]:
         channels, _, precision = self._solved(units)
         if not len(channels):
-            return self.moments.baseline
+            return self.moments.baseline, 0.0
         weights = precision @ (cross := self.moments.cross[channels])
         loss, strength = self.moments.baseline - np.vdot(weights, cross), weights @ weights.T
-        missing, chances = self._missing(units, channels)
+        (missing, chances), rise = self._missing(units, channels), 0.0
         for rows, places, covariance in patterns(precision, missing):
             own = strength[places[:, :, None], places[:, None]]
-            loss += chances[rows] @ np.einsum("rij,rij->r", covariance, own)
-        return float(loss)
+            rise += chances[rows] @ np.einsum("rij,rij->r", covariance, own)
+        return float(loss), float(rise)
 
     def _missing(self, units: Array, channels: Array) -> tuple[Array, Array]:
         """Patterns of missing channels, and their chances."""
