@@ -12,6 +12,7 @@ import torch
 
 from budgetfx import MLP, Match, RotationalMnist, SensorField, Tao
 from budgetfx.allocation import bayesopt
+from budgetfx.allocation.allocator import Case
 from budgetfx.allocation.solvers import convex
 from budgetfx.allocation.solvers.rounding import buy
 from budgetfx.core.plan import Market
@@ -125,8 +126,8 @@ def near_best() -> Iterator[Row]:
             np.inf,
             "the peer did not get there in 100 trials",
         )
-        for count, (_, loss) in enumerate(
-            islice(bayesopt.trials(study.learner, study.market), 100)
+        for count, ((_, loss),) in enumerate(
+            islice(bayesopt.trials([Case(study.learner, study.market)]), 100)
         ):
             if (best := min(best, loss)) <= 1.01 * ours:
                 note = f"{count + 1} trials"

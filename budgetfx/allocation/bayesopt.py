@@ -1,36 +1,48 @@
 """Gaussian-process search over the simplex, with a full fit for every trial."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import optuna
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from budgetfx.allocation.allocator import Allocation, Budget, Case
 from budgetfx.allocation.solvers.rounding import buy
 from budgetfx.core.errors import LimitError
 from budgetfx.core.plan import Market, Plan
-from budgetfx.learners.learner import Learner
+from budgetfx.learners.learner import Learner, score_all
 from budgetfx.learners.setup import Stream
 
 MAX_CONTEXTS = 200  # a Gaussian process learns nothing in more dimensions from so few trials
 
 
 def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
-    made = []
-    for learner, market in cases:
-        found = islice(trials(learner, market), budget.trials)
-        quiet = not learner.setup.progress
-        tried = list(tqdm(found, "trials", budget.trials, leave=False, disable=quiet))
-        made.append(Allocation([min(tried, key=lambda trial: trial[1])[0]], tried))
-    return made
+    found, quiet = islice(trials(cases), budget.trials), not cases[0].learner.setup.progress
+    rounds = list(tqdm(found, "trials", budget.trials, leave=False, disable=quiet))
+    return [
+        Allocation([min(tried, key=lambda trial: trial[1])[0]], tried)
+        for tried in zip(*rounds, strict=True)
+    ]
 
 
-def trials(learner: Learner[Any], market: Market) -> Iterator[tuple[Plan, float]]:
-    """Yield plans with their validation losses, without end.
+def trials(cases: Sequence[Case]) -> Iterator[list[tuple[Plan, float]]]:
+    """Yield each case's next plan with its validation loss, without end. They fit in one stack."""
+    searches = [_search(*case) for case in cases]
+    plans = list(map(next, searches))
+    while True:
+        jobs = [(case.learner, plan.units) for case, plan in zip(cases, plans, strict=True)]
+        losses = [one.loss for one in score_all(jobs, lambda learner, own: learner.validate(own))]
+        yield list(zip(plans, losses, strict=True))
+        with threadpool_limits(1):  # its matrices are tiny
+            plans = [search.send(loss) for search, loss in zip(searches, losses, strict=True)]
+
+
+def _search(learner: Learner[Any], market: Market) -> Generator[Plan, float, None]:
+    """Yield a plan, and be sent its loss.
 
     Each context has its own coordinate u, and shares are -log(1 - u), normalised: no context is
     favoured, random trials are uniform on the simplex, and u = 0 gives an exact zero.
@@ -48,7 +60,5 @@ def trials(learner: Learner[Any], market: Market) -> Iterator[tuple[Plan, float]
         weights[for_sale] = [
             -np.log1p(-trial.suggest_float(str(i), 0, 0.99)) for i in range(len(for_sale))
         ]
-        plan = Plan(market, buy(market, weights))
-        loss = learner.validate([plan.units])[0].loss
+        loss = yield Plan(market, buy(market, weights))
         study.tell(trial, np.log(max(loss, 1e-300)))
-        yield plan, loss

@@ -3,6 +3,7 @@
 import inspect
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,18 @@ class Job:
         stored = store.find_finished(folder, self.verb, *self.identity)
         return stored and replace(stored, view=view_of(self.verb))
 
-    def run(self, folder: Path, *, progress: bool = False) -> Result:
+    def run(
+        self, folder: Path, *, progress: bool = False, show: Callable[[Result], None] | None = None
+    ) -> Result:
+        """`show` gets the result before its plots are drawn, which takes longer than many jobs."""
         store.require_room(folder, [view_of(self.verb).main_file, store.SUMMARY, store.REPORT])
         shows_progress = "progress" in inspect.signature(self.function).parameters
         result = self.function(**self.arguments, **{"progress": progress} if shows_progress else {})
-        store.save(result, folder)
+        try:
+            if show:
+                show(result)
+        finally:  # a closed pipe must not cost the run
+            store.save(result, folder)
         return result
 
 

@@ -1,6 +1,8 @@
 """The command line. Only this module prints an error and sets the exit status."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -32,6 +34,7 @@ options:
   -sc install=bash   tab completion: eval "$(budgetfx -sc install=bash)"
   -h, --help         after a verb, show its keys and their defaults
 """
+GC_OBJECTS = 200_000
 BARE = {"--cfg": "job", "-c": "job", "--info": "all", "-i": "all"}  # what each means alone
 EXAMPLES = """\
 examples:
@@ -44,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     if argv is None:
         argv = sys.argv[1:]
+        # Imports make many objects and little garbage, and a collection at exit is of no use.
+        gc.set_threshold(GC_OBJECTS)
+        atexit.register(gc.freeze)
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
@@ -95,8 +101,10 @@ def _dispatch(argv: Sequence[str]) -> None:
         about = f"Plan where to spend a measurement budget.\n\nverbs:\n{listing}"
         return print(USAGE.format(verb="VERB", about=about), EXAMPLES, sep="\n")
 
-    from budgetfx.cli import compose, show
+    from budgetfx.cli import compose
 
+    if flags.shell_completion or flags.help or flags.cfg or flags.info or flags.hydra_help:
+        from budgetfx.cli import show
     if flags.shell_completion:
         return show.complete(["-sc", flags.shell_completion])
     verb, *words = flags.words
@@ -131,10 +139,10 @@ def _run(verb: str, composed: "Composed", writes_a_run: bool) -> None:
         folder = Path(out or settings["run"]).expanduser()
         return _say_where(folder.parent if folder.is_file() else folder)
     job, folder = jobs.Job(verb, settings), jobs.out_folder(out, verb)
-    finished = job.finished(folder)
-    print(finished or job.run(folder, progress=sys.stderr.isatty()))
-    if finished:
-        print("\nThis job had finished already, so its run is reused.")
+    if finished := job.finished(folder):
+        print(f"{finished}\n\nThis job had finished already, so its run is reused.")
+    else:
+        job.run(folder, progress=sys.stderr.isatty(), show=lambda result: print(result, flush=True))
     _say_where(folder)
 
 

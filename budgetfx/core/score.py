@@ -116,10 +116,12 @@ class Simulated(NamedTuple):
         """Rows count once, however often they were drawn."""
         blocks = np.unique(self.blocks, return_inverse=True)[1]
         weights = np.ones(len(blocks)) if self.weights is None else self.weights
-        weights = weights * len(np.unique(self.rows)) / len(self.rows)
-        right = self.outputs.argmax(axis=1) == self.targets.argmax(axis=1)
+        weights = weights * np.count_nonzero(np.bincount(self.rows)) / len(self.rows)
         sums, rows = np.bincount(blocks, weights * self.losses(loss)), np.bincount(blocks, weights)
-        return Score(sums, rows, float(weights @ right / rows.sum()) if loss.classes else None)
+        if not loss.classes:
+            return Score(sums, rows)
+        right = self.outputs.argmax(axis=1) == self.targets.argmax(axis=1)
+        return Score(sums, rows, float(weights @ right / rows.sum()))
 
 
 def unless_beaten(scores: Sequence[Score]) -> int:

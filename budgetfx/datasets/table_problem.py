@@ -196,10 +196,9 @@ def table_problem(
             # A target that only the test rows have cannot be learned, and so is not scored.
             test = replace(test, all_targets=np.where(unseen, np.nan, table.all_targets))
             test = test.take(np.flatnonzero(np.isfinite(test.targets).any(axis=1)))
-        sized = {
-            name: _variance(inputs[parts.train, i], part_of(weights, parts.train))
-            for i, name in enumerate(columns)
-        }
+        # A column that shows nothing gets 1: with 0 its sensor would be exact.
+        spread = Scaling.of_columns(inputs[parts.train], part_of(weights, parts.train)).scale
+        sized = dict(zip(columns, np.square(spread).tolist(), strict=True))
         variances = {name: (1.0 if noise is None else noise) * sized[name] for name in unstated}
         sensors = GaussianSensors(
             table_contexts(entries, variances, log.positions),
@@ -250,11 +249,6 @@ def _note_rows_without_targets(columns: pd.DataFrame, usable: Array, notes: list
                 f"Leave out those with most holes: {quoted(worst)}."
             )
         notes.append(f"Left out for lack of a target: {counted(lost, 'row')} of {len(columns):,}.")
-
-
-def _variance(values: Array, weights: Array | None) -> float:
-    """A column that shows nothing gets 1: with 0 its sensor would be exact."""
-    return float(Scaling.of_columns(values[:, None], weights).scale[0] ** 2)
 
 
 def as_matrix(frame: pd.DataFrame, columns: Sequence[str], rows: Array) -> Array:

@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
@@ -24,7 +25,7 @@ PALETTE = (BLUE, ORANGE, GREEN, PINK, RED, SKY, GREY)
 METHOD_COLOURS = dict(
     zip(("gradient", "paper", "l2", "bayesopt", "fixed", "greedy", "uniform"), PALETTE, strict=True)
 )
-WIDTH = 7.5
+WIDTH, DPI = 7.5, 130
 SHOW_LOSS = {
     "frontier",
     "compare",
@@ -56,7 +57,7 @@ def style() -> Iterator[None]:
 
 
 def new_figure(height: float = 3.4) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    figure = Figure(figsize=(WIDTH, height), dpi=DPI, layout="constrained")
     return figure, figure.add_subplot()
 
 
@@ -107,5 +108,7 @@ def draw(figures: Callable[[Result], dict[str, Figure | None]], result: Result) 
 
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130, pil_kwargs={"compress_level": 3})
+    figure.set_dpi(DPI)
+    # `savefig` would draw everything twice.
+    FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()

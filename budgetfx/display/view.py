@@ -15,6 +15,7 @@ class View:
     plots: str | None = None  # the file under display/ whose `figures` draws them
     page: tuple[str, ...] | None = None  # the page's tables, if not all
     folded: tuple[str, ...] = ()  # those that a plot or another table sums up
+    least_plotted: int = 0  # rows; with fewer, the table says more than a plot would
     loss_label: str = "Test loss"
 
     def text(self, result: Result) -> str:
@@ -25,7 +26,7 @@ class View:
         from budgetfx.display.page import render
 
         images = {}
-        if self.plots:
+        if self.plots and max(map(len, result.tables.values())) >= self.least_plotted:
             from budgetfx.display import canvas
 
             figures = import_module(f"budgetfx.display.{self.plots}").figures

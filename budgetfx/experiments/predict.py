@@ -21,7 +21,9 @@ from budgetfx.prepare.table_reader import TableReader
 from budgetfx.results.result import Result
 from budgetfx.results.store import read_run
 
-VIEW = View(main_file="predictions.csv", terminal=("predictions",), plots="run_plots")
+VIEW = View(
+    main_file="predictions.csv", terminal=("predictions",), plots="run_plots", least_plotted=50
+)
 READERS = {reader.kind: reader for reader in (TableReader, BagReader, BeliefReader)}
 
 

@@ -25,7 +25,7 @@ from budgetfx.files.lines import odd_lines, split_lines
 from budgetfx.files.separators import find_separator
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _ENCODING_BYTES = 1 << 25
 _WIDE = 1000  # columns from which pandas parses faster in one piece
 _HEAD_LINES, _HEAD_CHARACTERS = 400, 1 << 19
@@ -212,7 +212,7 @@ def _encoding(path: Path) -> str:
     guess = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=ENCODINGS)
     if guess["encoding"] is None:
         raise DataError(f"{path.name} is not text. Save it as CSV, Parquet, xlsx, npz or HDF5.")
-    return "utf-8" if start.isascii() and "16" not in guess["encoding"] else guess["encoding"]
+    return "utf-8" if guess["encoding"] == "ascii" else guess["encoding"]
 
 
 def _head(stream: IO[str]) -> list[str]:

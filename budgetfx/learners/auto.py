@@ -23,6 +23,7 @@ from budgetfx.measurement.stratified import StratifiedSample
 MLP_COLUMNS = 500  # beyond this, a network's first layer is too slow to fit for every plan
 MLP_ROWS_PER_COLUMN = 5  # with fewer, it finds nothing that the linear model has left
 KERNEL_FEATURES = 8  # of an item; past this, a network that learns which of them matter is safer
+LEAST_ALLOWANCE = 0.03  # of the loss: about what the kernel loses by fitting only three folds
 PROBED_ITEMS = 12  # in all, about what a plan collects
 
 
@@ -57,9 +58,9 @@ def _means_suffice(problem: BagProblem, bags: Bags, setup: Setup) -> bool:
         means.evidence(units[None]),
         Fourier().learner(problem, setup).evidence(units[None]),
     )
-    # The means were judged on bags that they had been fitted to; this is Akaike's correction.
-    fitted = means.bags.means[0].size / len(means.bags.sizes)
-    kernel = replace(kernel, sums=kernel.sums * (1 - fitted) / (1 + fitted))
+    # The means were judged on bags that they had been fitted to, and the kernel on held-out ones.
+    fitted = max(means.bags.means[0].size / len(means.bags.sizes), LEAST_ALLOWANCE)
+    kernel = replace(kernel, sums=kernel.sums * (1 - fitted))
     # Only the linear model uses sizes, and covariates where no item is drawn.
     if means.drawing.population or not means.model.varies.all():
         return not kernel.beats(own)

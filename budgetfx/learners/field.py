@@ -144,16 +144,16 @@ class FieldLearner(Learner[Rows]):
 
     def _doubt(self, unknown: float, by_sensor: Array) -> float:
         """Sites differ in how well they are predicted. The correction saw only the logged ones,
-        the loss is of the new ones, and a funded one weighs on all the rest.
+        the loss is of the new ones, and a funded one weighs on all the rest. It also saw only the
+        log's rows, whose luck the blocks show for the measured part alone.
         """
         errors, new = (
             self.field.errors,
             int(np.count_nonzero(self.field.left_variances[self.wanted])) or 1,
         )
         spread = errors.std(ddof=1) / (errors.mean() or 1)
-        return float(
-            spread * np.sqrt(unknown**2 * (1 / len(errors) + 1 / new) + by_sensor @ by_sensor)
-        )
+        by_site = unknown**2 * (1 / len(errors) + 1 / new) + by_sensor @ by_sensor
+        return float(np.sqrt(spread**2 * by_site + 2 * unknown**2 / len(self.rows)))
 
     def _scatters(self, split: Rows, stream: Stream) -> tuple[Array, Array]:
         """Each block's sums of products about the model's means, with holes drawn, and its rows."""

@@ -12,7 +12,7 @@ from budgetfx.core.arrays import Array
 from budgetfx.core.problem import Readings, Rows
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.scaling import Scaling
-from budgetfx.core.score import Simulated
+from budgetfx.core.score import Score, Simulated
 from budgetfx.core.weights import part_of
 from budgetfx.learners.learner import Fit, Learner
 from budgetfx.learners.setup import Stream
@@ -22,6 +22,7 @@ from budgetfx.measurement.unit_errors import WHO_REPORTS
 from budgetfx.measurement.watch import input_notes, longest_runs
 
 SCORED_ROWS = 8_192  # over all folds; a small split is measured repeatedly, up to this many rows
+STRESSED_ROWS = 25_000  # of a split, on which a failure or another noise level is tried
 MOST_CHANNELS = 2_000  # a plan that funds more keeps no covariance, and a hole takes the mean
 COMPLETIONS = 8  # pairs of opposite draws of a row's holes, over which a network is averaged
 CHUNK_ROWS = 4_096
@@ -35,7 +36,7 @@ class TableLearner(Learner[Rows]):
         """The model of whole rows: a function, or its weights if it is linear."""
 
     @cached_property
-    def _draws(self) -> dict[tuple[int, Stream], "RowDraws"]:
+    def _draws(self) -> dict[tuple[int, Stream, int], "RowDraws"]:
         return {}
 
     def scored_rows(self, stream: Stream) -> int:
@@ -43,12 +44,20 @@ class TableLearner(Learner[Rows]):
         share = (1 if self.problem.known is None else 2) * (1 if stream == Stream.TEST else 2)
         return SCORED_ROWS // share // min(len(self.problem.outputs), 8)
 
-    def simulate(self, fit: Fit, split: Rows, stream: Stream, actual: Any = None) -> Simulated:
-        linear = self.linear
-        if (key := (id(split), stream)) not in self._draws:
+    def _drawn(self, split: Rows, stream: Stream, stride: int = 1) -> "RowDraws":
+        if (key := (id(split), stream, stride)) not in self._draws:
             rows, seed = self.scored_rows(stream), self.setup.seed_of(stream)
-            self._draws[key] = RowDraws(split, linear.truth(split), rows, seed)
-        return self.simulate_rows(fit, self._draws[key], actual)
+            # At random, since every so many rows could always be the same hour of the day.
+            some = np.random.default_rng(seed).permutation(len(split))[::stride]
+            self._draws[key] = RowDraws(split, self.linear.truth(split), rows, seed, np.sort(some))
+        return self._draws[key]
+
+    def simulate(self, fit: Fit, split: Rows, stream: Stream, actual: Any = None) -> Simulated:
+        return self.simulate_rows(fit, self._drawn(split, stream), actual)
+
+    def score_under(self, fit: Fit, split: Rows, stream: Stream, actual: Any) -> Score:
+        draws = self._drawn(split, stream, -(-len(split) // STRESSED_ROWS))
+        return self.simulate_rows(fit, draws, actual).score(self.problem.loss)
 
     def simulate_rows(self, fit: Fit, draws: "RowDraws", actual: Any = None) -> Simulated:
         linear = self.linear
@@ -95,7 +104,7 @@ class RowDraws:
         # Folds that shared their draws would share their luck, and no standard error would show it.
         self.split, self.truth, self.seed = split, truth, [seed, int(split.positions.sum())]
         self.repeats = 2 * max(1, wanted // len(split))
-        self.rows = np.tile(rows, self.repeats)
+        self.once, self.rows = rows, np.tile(rows, self.repeats)
         self.labels = (
             split.targets[self.rows],
             split.blocks[self.rows],
@@ -104,7 +113,7 @@ class RowDraws:
         self._normals: dict[tuple[int, int], Array] = {}
 
     def values(self, channels: Array) -> Array:
-        return self.truth[:, channels][self.rows]
+        return np.tile(self.truth[np.ix_(self.once, channels)], (self.repeats, 1))
 
     def normal(self, kind: int, ids: Array) -> Array:
         draws = np.empty((len(ids), len(self.rows)), np.float32)

@@ -10,6 +10,7 @@ units that report.
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 import numpy as np
 from scipy.special import bdtr, ndtr
@@ -35,8 +36,11 @@ class UnitErrors:
         widths = [len(context.columns) for context in contexts]
 
         def each(name: str) -> Array:
-            own = (np.broadcast_to(getattr(c, name) or 0.0, len(c.columns)) for c in contexts)
-            return np.concatenate(list(own)).repeat(lags)
+            values: list[float] = []
+            for own, width in zip(map(attrgetter(name), contexts), widths, strict=True):
+                given = own if own and isinstance(own, tuple | list) else (own or 0.0,)
+                values += given * (width // len(given))
+            return np.array(values, float).repeat(lags)
 
         self.lags, self.context = lags, np.repeat(np.arange(len(contexts)), widths).repeat(lags)
         self.lag = np.arange(len(self.context)) % lags

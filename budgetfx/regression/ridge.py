@@ -47,6 +47,11 @@ class Ridge:
     def inverse(self) -> Array:
         return 1 / (self.spectrum[:, None] + self.ridges)
 
+    @property
+    def freedom(self) -> float:
+        """The effective number of parameters, for the target that has most."""
+        return float((self.spectrum @ self.inverse).max())
+
     def coordinates(self, design: Design) -> Array:
         return (design.values - self.centre) @ self.basis
 

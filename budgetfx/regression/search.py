@@ -1,5 +1,6 @@
 """The second stage of a kernel model, and the search for the width and outer kernel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,12 +11,14 @@ from budgetfx.core.weights import part_of
 from budgetfx.kernels.catalog import RADIAL
 from budgetfx.kernels.frequencies import draw_frequencies
 from budgetfx.regression.embedding import Ladder
-from budgetfx.regression.ridge import Design, RidgeFit, RidgePath
+from budgetfx.regression.ridge import Design, RidgeFit, RidgePath, RidgeSums
 from budgetfx.regression.settings import KernelModel
 
 # Each list starts with the outer width, in median distances, at which item widths are screened.
 OUTER_WIDTHS = {"gaussian": (2.0, 0.5, 1.0, 4.0), "exponential": (4.0,), "matern32": (1.0, 4.0)}
 NAMED_OUTER_WIDTHS = (2.0, 0.25, 0.5, 1.0, 4.0, 8.0)
+LANDMARKS = 160  # rows that stand for all, where there are many
+SKETCHED_FREEDOM = 0.6  # of the landmarks; a fit that uses more may have been held back by them
 
 
 @dataclass(frozen=True)
@@ -62,38 +65,67 @@ def search(
 ) -> list[Candidate]:
     """Return the best linear and the best nonlinear candidate that were tried, the better first.
 
-    Only the `train` rows are fitted, and they are judged by
-    leave-one-out unless there are `validation` rows. Widths are screened first, then outer kernels
-    at the best width, then the widths beside it.
+    Only the `train` rows are fitted. They are judged by leave-one-out, or by `validation` rows.
     """
     fitted = np.arange(len(targets)) if train is None else train
-    best: dict[bool, Candidate] = {}
+    weights = part_of(grams.inputs.importance, fitted)
+
+    def exactly(index: int, outer: Outer) -> Candidate:
+        gram, held_out = _design(outer, grams[index], fitted, fitted).values, None
+        if validation is not None:
+            held_out = _design(outer, grams[index], validation, fitted), targets[validation]
+        path = RidgePath.dual(gram, targets[fitted], weights)
+        return Candidate(index, outer, path.fit(model.penalty, held_out))
+
+    def roughly(index: int, outer: Outer) -> Candidate:
+        """Nystrom's method: every row is fitted, by its kernel against a few."""
+        columns = _design(outer, grams[index], fitted, fitted[marks]).values
+        values, axes = np.linalg.eigh(columns[marks])
+        kept = values > max(1e-10 * values[-1], -10 * values[0], 1e-300)
+        sums = RidgeSums(targets[fitted], weights)
+        sums.add(columns @ (axes * kept / np.sqrt(np.where(kept, values, 1))), slice(None))
+        return Candidate(index, outer, sums.path().fit(model.penalty))
+
+    sketched = len(fitted) >= 3 * LANDMARKS
+    marks = np.random.default_rng(0).permutation(len(fitted))[:LANDMARKS]
 
     @cache
     def unit(index: int) -> float:
-        return _median_distance(grams[index][np.ix_(fitted, fitted)])
+        return _median_distance(grams[index], fitted, fitted[marks] if sketched else fitted)
+
+    widths = range(len(grams.widths))
+    if sketched and validation is None and len(widths) + len(set(_outers(model))) > 2:
+        best, *others = _ranked(grams, model, widths, unit, roughly)
+        if best.fit.ridge.freedom < SKETCHED_FREEDOM * LANDMARKS:
+            return [exactly(best.index, best.outer), *others]
+        widths = range(best.index, best.index + 1)  # it finds the width even so
+    return _ranked(grams, model, widths, unit, exactly)
+
+
+def _ranked(
+    grams: Ladder,
+    model: KernelModel,
+    widths: range,
+    unit: Callable[[int], float],
+    fit: Callable[[int, Outer], Candidate],
+) -> list[Candidate]:
+    """Screen the widths, then outer kernels at the best width, then the widths beside it."""
+    best: dict[bool, Candidate] = {}
 
     @cache
     def attempt(index: int, kernel: str, width: float) -> None:
         linear = kernel == "linear"
-        outer = Outer() if linear else Outer(kernel, width, unit(index))
-        gram = _design(outer, grams[index], fitted, fitted).values
-        path = RidgePath.dual(gram, targets[fitted], part_of(grams.inputs.importance, fitted))
-        held_out = None
-        if validation is not None:
-            held_out = _design(outer, grams[index], validation, fitted), targets[validation]
-        fit = path.fit(model.penalty, held_out)
-        if linear not in best or fit.score < best[linear].fit.score:
-            best[linear] = Candidate(index, outer, fit)
+        tried = fit(index, Outer() if linear else Outer(kernel, width, unit(index)))
+        if linear not in best or tried.fit.score < best[linear].fit.score:
+            best[linear] = tried
 
     def ranked() -> list[Candidate]:
         return sorted(best.values(), key=lambda candidate: candidate.fit.score)
 
     outers = _outers(model)
-    for index in range(len(grams.widths)):
-        if index >= grams.first and ranked()[0].index < index - 1:
+    for index in widths:
+        if best and index >= grams.first and ranked()[0].index < index - 1:
             break  # narrower widths have stopped paying
-        screened = index
         if model.outer in ("auto", "linear"):
             attempt(index, "linear", 1.0)
         if outers:
@@ -102,16 +134,16 @@ def search(
         index = best[False].index
         for outer in outers:
             attempt(index, *outer)
-        for beside in sorted({max(index - 1, 0), min(index + 1, screened)}):
+        for beside in sorted({max(index - 1, 0), min(index + 1, len(grams.widths) - 1)}):
             attempt(beside, best[False].outer.kernel, best[False].outer.width)
     return ranked()
 
 
-def _median_distance(gram: Array) -> float:
+def _median_distance(gram: Array, rows: Array, others: Array) -> float:
     """Return the median distance between embeddings that differ, or 1 if none do."""
     norms = np.diagonal(gram)
-    squared = _distances(gram, norms, norms)
-    apart = squared[squared > 1e-12 * norms.max()]
+    squared = _distances(gram[np.ix_(rows, others)], norms[rows], norms[others])
+    apart = squared[squared > 1e-12 * norms[rows].max()]
     return float(np.sqrt(np.median(apart))) if len(apart) else 1.0
 
 

@@ -17,6 +17,8 @@ from budgetfx.core.objective import Objective, Point
 from budgetfx.core.plan import Market
 
 FIRST_CONTEXTS = 32  # in the working set, which then at most doubles at each step
+PLENTIFUL = 1_000  # a usual context's value for money, over that of the first ones once funded
+ALL_CONTEXTS, REBALANCINGS = 2_000, 3
 MAX_ITERATIONS = 200  # a safeguard; about ten are usual
 
 
@@ -36,6 +38,8 @@ def _solve(objective: Objective, market: Market, tolerance: float, most: float) 
     value = point.gains() / market.cost * (market.upper > market.lower)
     cut = np.sort(value)[-min(FIRST_CONTEXTS, len(value))]
     point = objective.at(spread(market, np.sqrt(value) * (value >= cut)))
+    if len(value) <= min(most, ALL_CONTEXTS):
+        point = _spread_out(objective, market, point)
     damping = 1e-9
     for _ in range(MAX_ITERATIONS):
         value = point.gains() / market.cost
@@ -53,6 +57,19 @@ def _solve(objective: Objective, market: Market, tolerance: float, most: float) 
             break
         point = moved
     return point
+
+
+def _spread_out(objective: Objective, market: Market, point: Point) -> Point:
+    """Where money is plentiful, fund everything at once, and save Newton's dear steps for last."""
+    value, funded = point.gains() / market.cost, point.units > market.lower
+    if not funded.any() or np.median(value) <= PLENTIFUL * value[funded].max():
+        return point
+    moved = objective.at(spread(market, np.sqrt(market.cost)))
+    for _ in range(REBALANCINGS):
+        last, moved = moved, _rebalanced(objective, market, moved)
+        if moved.loss > (1 - 1e-5) * last.loss:
+            break
+    return min(point, moved, key=lambda one: one.loss)
 
 
 def _rebalanced(objective: Objective, market: Market, point: Point) -> Point:
