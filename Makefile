@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 # Each of these targets runs the script of the same name: figure4-left runs scripts/figure4_left.py.
 FIGURES := figure4-left figure4-right figure5
 STUDIES := checks check-promises check-instruments check-sites check-drift search-check entropy feature-error bag-size-rate regression-checks \
-	skill-update logistic-messages logistic-ep
+	skill-update doubles logistic-messages logistic-ep
 BENCHMARKS := bench placement check-prices check-surveys
 
 .PHONY: run install test test-ray test-oldest lint format reproduce $(FIGURES) $(STUDIES) $(BENCHMARKS)

@@ -10,6 +10,8 @@ from scripts.common import keep, show
 
 PEERS = {
     "linear_plan": bench_plans.linear_plan,
+    "whole_units": bench_plans.whole_units,
+    "start_up": bench_verbs.start_up,
     "train_mlp": bench_plans.train_mlp,
     "near_best": bench_plans.near_best,
     "kernels": bench_kernels.rows,

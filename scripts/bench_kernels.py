@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_approximation import RBFSampler
 
 from budgetfx.core.arrays import Array
@@ -46,7 +47,6 @@ def exact_row(count: int, size: int, features: int, runs: int) -> Row:
         "peer_seconds": peer,
         "ours_quality": float(np.abs(gram - reference).max()),
         "peer_quality": 0.0,
-        "target": 5,
         "note": "quality is the largest difference from the peer's float64 matrix",
     }
 
@@ -90,7 +90,6 @@ def fourier_row(count: int, size: int, features: int, ours_count: int = 1024) ->
         "peer_seconds": timed(lambda: peer(items, size, 0, components))[0],
         "ours_quality": ours_error,
         "peer_quality": error(lambda seed: peer(few.items, 1, seed, components)),
-        "target": 2,
         "note": f"quality is the item kernel's RMS error, with {ours_count} features against "
         f"{components}; with {ours_count} each the ratio is {same_count / seconds:.1f}",
     }
@@ -116,8 +115,30 @@ def tuned_row(count: int, size: int, features: int, new: int) -> Row:
         "peer_seconds": peer,
         "ours_quality": float(np.mean((model.predict(test) - labels[count:]) ** 2)),
         "peer_quality": float(np.mean((theirs - labels[count:]) ** 2)),
-        "target": 10,
         "note": f"quality is mean squared error on {new} new bags; our time includes calibration",
+    }
+
+
+def ragged_row(count: int) -> Row:
+    sizes = np.random.default_rng(count).lognormal(2.7, 0.8, count + 1_000).astype(int) + 2
+    bags, labels = spread_bags(sizes.tolist(), 6, seed=count + 2)
+
+    def quantiles(some: list[Array]) -> Array:
+        return np.array([np.quantile(bag, np.linspace(0, 1, 7), axis=0).ravel() for bag in some])
+
+    ours, model = timed(lambda: BagRegressor().fit(bags[:count], labels[:count]))
+    booster = HistGradientBoostingRegressor(random_state=0)
+    peer, _ = timed(lambda: booster.fit(quantiles(bags[:count]), labels[:count]))
+    return {
+        "work": f"BagRegressor, {count} ragged bags",
+        "peer": "gradient boosting on bag quantiles",
+        "ours_seconds": ours,
+        "peer_seconds": peer,
+        "ours_quality": float(np.mean((model.predict(bags[count:]) - labels[count:]) ** 2)),
+        "peer_quality": float(
+            np.mean((booster.predict(quantiles(bags[count:])) - labels[count:]) ** 2)
+        ),
+        "note": "quality is mean squared error on 1000 new bags",
     }
 
 
@@ -130,6 +151,8 @@ def rows() -> list[Row]:
         fourier_row(2000, 100, 16),
         tuned_row(100, 40, 6, new=1000),
         tuned_row(250, 100, 16, new=200),
+        ragged_row(1_000),
+        ragged_row(2_500),
     ]
 
 

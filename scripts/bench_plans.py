@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from budgetfx import MLP, Match, RotationalMnist, SensorField, Tao
+from budgetfx import MLP, Linear, Match, RotationalMnist, SensorField, Tao
 from budgetfx.allocation import bayesopt
 from budgetfx.allocation.allocator import Case
 from budgetfx.allocation.solvers import convex
@@ -25,17 +25,18 @@ from budgetfx.measurement.noise import GaussianNoise
 from scripts.bench_kernels import Row, timed
 from scripts.common import on_every_core, study_of, wind
 from scripts.plain_torch import PlainTable, plain_bag_loss
+from tests.simulated.priced import PricedWorld
 from tests.simulated.worlds import LinearWorld, sensors
 
 
-def row(work: str, peer: str, target: float, ours: Any, theirs: Any, note: str = "") -> Row:
+def row(work: str, peer: str, ours: Any, theirs: Any, note: str = "") -> Row:
     """`ours` and `theirs` are seconds and quality."""
     figures = zip(
         ("ours_seconds", "ours_quality", "peer_seconds", "peer_quality"),
         (*ours, *theirs),
         strict=True,
     )
-    return {"work": work, "peer": peer, "target": target, "note": note, **dict(figures)}
+    return {"work": work, "peer": peer, "note": note, **dict(figures)}
 
 
 def _match_buoy(buoy: str) -> list[Any]:
@@ -60,7 +61,7 @@ def match_tao() -> Iterator[Row]:
     peer, losses = timed(lambda: [plainly(b, *job[:2]) for b, job in zip(buoys, jobs, strict=True)])
     ours, theirs = np.mean([job[2] for job in jobs]), (peer, np.mean(losses))
     for work, taken in (("one process", seconds), ("a process a core", parallel)):
-        yield row(f"match, MLP, 12 TAO buoys, {work}", "plain PyTorch", 15, (taken, ours), theirs)
+        yield row(f"match, MLP, 12 TAO buoys, {work}", "plain PyTorch", (taken, ours), theirs)
 
 
 def match_mnist() -> Iterator[Row]:
@@ -74,14 +75,12 @@ def match_mnist() -> Iterator[Row]:
     ours = [score.loss for score in study.test(plans)]
     quality = np.exp(np.log([ours, theirs]).mean(axis=1))
     work = "match, rotational MNIST"
-    yield row(
-        work, "plain PyTorch, an encoder a plan", 5, (seconds, quality[0]), (peer, quality[1])
-    )
+    yield row(work, "plain PyTorch, an encoder a plan", (seconds, quality[0]), (peer, quality[1]))
 
 
-def _planned(dataset: Dataset, units: str) -> tuple[Study, float, float]:
+def _planned(dataset: Dataset, units: str, seed: int = 0) -> tuple[Study, float, float]:
     """Seconds to our plan and its model, and its validation loss."""
-    study = study_of(dataset, MLP(), units=units)
+    study = study_of(dataset, MLP(), seed, units=units)
     seconds, (allocation,) = timed(lambda: study.allocate("gradient"))
     return study, seconds, study.learner.validate([allocation.plans[0].units])[0].loss
 
@@ -110,7 +109,6 @@ def train_mlp() -> Iterator[Row]:
             yield row(
                 work,
                 "the paper's loop, until within 0.2%",
-                3,
                 (seconds, ours),
                 (peer, theirs),
                 note,
@@ -118,35 +116,35 @@ def train_mlp() -> Iterator[Row]:
 
 
 def near_best() -> Iterator[Row]:
-    for name, dataset in _tables().items():
-        _, seconds, ours = _planned(dataset, "whole")
-        study = study_of(dataset, MLP())
-        started, best, note = (
-            time.perf_counter(),
-            np.inf,
-            "the peer did not get there in 100 trials",
-        )
-        for count, ((_, loss),) in enumerate(
-            islice(bayesopt.trials([Case(study.learner, study.market)]), 100)
-        ):
-            if (best := min(best, loss)) <= 1.01 * ours:
-                note = f"{count + 1} trials"
+    for (name, dataset), seed in product(_tables().items(), range(3)):
+        _, seconds, ours = _planned(dataset, "whole", seed)
+        study, started, losses = study_of(dataset, MLP(), seed), time.perf_counter(), []
+        for ((_, loss),) in islice(bayesopt.trials([Case(study.learner, study.market)]), 100):
+            losses.append(loss)
+            if loss <= 1.01 * ours:
                 break
-        peer = time.perf_counter() - started
-        yield row(
-            f"plan within 1%, {name}", "Optuna's GP search", 20, (seconds, ours), (peer, best), note
+        peer, work = (time.perf_counter() - started, min(losses)), f"plan within 1%, {name}"
+        yield row(work, "Optuna's GP search", (seconds, ours), peer, f"{len(losses)} trials")
+
+
+def whole_units() -> Iterator[Row]:
+    """The solver runs until it has proved 1%, or for 30 seconds. Our time includes the moments."""
+    from scripts.check_prices import mixed_integer, study_in
+
+    for count, seed in product((30, 100), range(2_000, 2_004)):
+        world = PricedWorld.random(count, seed, correlated=True)
+        seconds, (ours,) = timed(
+            lambda w=world, s=seed: study_in(w, Linear(), s).allocate("gradient")
         )
+        peer, (loss, _) = timed(partial(mixed_integer, world, 30, 0.01))
+        found = seconds, world.loss(ours.plans[0].units)
+        yield row(f"whole-unit plan, {count} priced contexts", "SCIP", found, (peer, loss))
 
 
 def linear_plan() -> Iterator[Row]:
     import cvxpy
 
-    for total, target, dense in (
-        (10, 30, False),
-        (100, 30, False),
-        (1_000, 5, False),
-        (1e5, 5, True),
-    ):
+    for total, dense in ((10, False), (100, False), (1_000, False), (1e5, True)):
         world = LinearWorld.random(1_000, seed=int(total), factors=20)
         weights = np.sign(world.weights) if dense else world.weights
         weights = weights / np.sqrt(weights @ world.covariance @ weights)
@@ -176,7 +174,7 @@ def linear_plan() -> Iterator[Row]:
         _, peer, loss, solver = min(solvers)
         work = f"linear plan, 1,000 contexts, B = {total:,.0f}"
         note = f"{np.count_nonzero(point.units)} funded"
-        yield row(work, f"CVXPY ({solver})", target, (seconds, point.loss), (peer, loss), note)
+        yield row(work, f"CVXPY ({solver})", (seconds, point.loss), (peer, loss), note)
 
 
 def matmul_shares() -> list[Row]:

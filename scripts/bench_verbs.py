@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import pandas as pd
 from budgetfx import SensorField
 from tests.simulated.worlds import long_table, spread_bags
 
+IMPORTS = "import pandas, scipy.linalg, h5py"
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 MEASURE = """
 import resource, subprocess, sys
@@ -37,6 +39,24 @@ def run(folder: Path, name: str, *arguments: str) -> dict[str, Any]:
         "peak_mb": int(peak) // 1024,
         "out": out,
     }
+
+
+def start_up() -> Iterator[dict[str, Any]]:
+    """Small jobs beside the imports that any such program pays for; the best of seven turns."""
+    budgetfx, seconds = str(Path(sys.executable).with_name("budgetfx")), defaultdict(list)
+    for _ in range(7):
+        with tempfile.TemporaryDirectory() as folder:
+            SensorField().sample(5, 0).to_csv(Path(folder, "few.csv"), index=False)
+            for name, command in {
+                "imports": [sys.executable, "-c", IMPORTS],
+                "train, linear": [budgetfx, "train", "model=linear", "out=run"],
+                "predict, 5 rows": [budgetfx, "predict", "run=run", "data=few.csv"],
+            }.items():
+                started = time.perf_counter()
+                subprocess.run(command, cwd=folder, capture_output=True, check=True)
+                seconds[name].append(time.perf_counter() - started)
+    peer = {"peer": IMPORTS, "peer_seconds": min(seconds.pop("imports"))}
+    return ({"work": name, "ours_seconds": min(own), **peer} for name, own in seconds.items())
 
 
 def rows() -> Iterator[dict[str, Any]]:

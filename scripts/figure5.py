@@ -10,7 +10,7 @@ from budgetfx import MLP, Budget, Linear, Match, Tao, match
 from scripts.common import extra_costs, keep, on_every_core, panels, show
 
 MODELS = {"linear": Linear(), "mlp": MLP()}
-SPLITS = 2  # of five folds each
+SPLITS = 5  # of five folds each
 
 
 def matched(model: str, buoy: str, seed: int) -> dict[str, object]:
@@ -22,6 +22,7 @@ def matched(model: str, buoy: str, seed: int) -> dict[str, object]:
         seed=seed,
     )
     figures = {key: result.summary[key] for key in ("loss", "extra_cost", "cut_off")}
+    figures["over_greedy"] = result.summary["greedy_saving"] / result.summary["greedy_loss"]
     shares = result.plan.set_index("context")["share"].to_dict()
     return {"model": model, "buoy": buoy, "seed": seed, **figures, **shares}
 
@@ -62,8 +63,15 @@ def main() -> None:
         pd.DataFrame(on_every_core(matched, product(MODELS, buoys, range(SPLITS)))), "figure5"
     )
     by_split = extra_costs(table, ["model", "seed"]).groupby("model")
-    summary = by_split.agg({"median": "mean", "mean": "mean", "cut_off": "sum"})
-    show("TAO, B = 10: over buoys, averaged over splits", summary)
+    summary = by_split.agg({"median": ["mean", "min", "max"], "mean": "mean", "cut_off": "sum"})
+    summary["uniform wins", "cases"] = (table["extra_cost"] < 0).groupby(table["model"]).sum()
+    summary["loss below greedy's", "mean"] = table.groupby("model")["over_greedy"].mean()
+    show("TAO, B = 10: over buoys, and then over splits", summary)
+    for model, own in table.groupby("model"):
+        costs = own.pivot(index="buoy", columns="seed", values="extra_cost").to_numpy()
+        drawn = np.random.default_rng(0).choice(costs, (2_000, len(costs)))
+        low, high = np.quantile(np.median(drawn, axis=1).mean(axis=1), [0.025, 0.975])
+        print(f"{model}: resampling the buoys puts the median between {low:.0%} and {high:.0%}.")
 
     shares = table[table["model"] == "mlp"].groupby("buoy")[buoys].mean().loc[buoys]
     nearest, favourite = nearest_buoys(), shares.idxmax(axis=1)

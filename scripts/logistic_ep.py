@@ -60,7 +60,7 @@ def run(cases: list[Case], learner: KJIT) -> tuple[pd.DataFrame, Array]:
     for case in cases:
         start, asked = learner.calls, learner.queries
         error, seconds, mean = solve(case, watched)
-        exact_error, _, exact = solve(case, logistic_by_quadrature)
+        exact_error, exact_seconds, exact = solve(case, logistic_by_quadrature)
         rows.append(
             {
                 "problem": case[0],
@@ -71,6 +71,7 @@ def run(cases: list[Case], learner: KJIT) -> tuple[pd.DataFrame, Array]:
                 "exact_error": exact_error,
                 "weights_off": np.linalg.norm(mean - exact) / np.linalg.norm(exact),
                 "seconds": seconds,
+                "quadrature_seconds": exact_seconds,
                 "first_sweep": np.max(trace[start : start + len(case[1])]),
                 "last_sweep": np.max(trace[-len(case[1]) :]),
             }

@@ -1,11 +1,11 @@
 """The peers of the benchmarks: one model at a time, in ordinary PyTorch.
 
-They get the same sizes, batch, learning rate, warm start and stopping rule as budgetfx.
+They get our sizes, batch, learning rate, warm start, weight averaging and stopping rule.
 """
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from itertools import pairwise
+from itertools import count, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.problem import Problem
+from budgetfx.learners.set_network import ENCODER_PACE, SetNetwork
 
 
 def perceptron(*sizes: int) -> nn.Sequential:
@@ -23,8 +24,8 @@ def perceptron(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-def adam(parameters: Any) -> torch.optim.Adam:
-    return torch.optim.Adam(parameters, lr=0.005, betas=(0.9, 0.99), fused=True)
+def adam(parameters: Any, pace: float = 1.0) -> torch.optim.Adam:
+    return torch.optim.Adam(parameters, lr=0.005 * pace, betas=(0.9, 0.99), fused=True)
 
 
 def step_on(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -33,24 +34,29 @@ def step_on(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.step()
 
 
-def fit_early_stopped(
-    model: nn.Module, batch_loss: Callable[[], Tensor], held_loss: Callable[[], Tensor], steps: int
-) -> None:
-    optimizer, check, stale = adam(model.parameters()), 40, 0
-    with torch.no_grad():
-        lowest, best = float(held_loss()), deepcopy(model.state_dict())
-    for step in range(1, steps + 1):
-        step_on(optimizer, batch_loss())
-        if step in (check, steps):
-            check = step + max(40, step // 8)
-            with torch.no_grad():
-                loss = float(held_loss())
+def averaged(model: Any, batch_loss: Callable[[Any], Tensor], pace: float = 1.0) -> Iterator[Any]:
+    """Yield the running average of the weights after each step, without end."""
+    optimizer, average = adam(model.parameters(), pace), deepcopy(model).requires_grad_(False)
+    for step in count(1):
+        step_on(optimizer, batch_loss(model))
+        if step % 4 == 0:
+            for mean, value in zip(average.parameters(), model.parameters(), strict=True):
+                mean.lerp_(value.detach(), min(0.25, 40 / step))
+        yield average
+
+
+def stopped_early(start: Any, steps: Iterator[Any], held_loss: Callable[[Any], Tensor]) -> Any:
+    best, check, stale = deepcopy(start).requires_grad_(False), 40, 0
+    lowest = float(held_loss(best))
+    for step, average in enumerate(islice(steps, 6_000), 1):
+        if step == check:
+            check, loss = step + max(40, step // 8), float(held_loss(average))
             stale = 0 if loss < 0.998 * lowest else stale + 1
             if loss < lowest:
-                lowest, best = loss, deepcopy(model.state_dict())
+                lowest, best = loss, deepcopy(average)
             if stale == 4:
                 break
-    model.load_state_dict(best)
+    return best
 
 
 class PlainTable:
@@ -84,22 +90,20 @@ class PlainTable:
         model = perceptron(len(units), 32, 32, 1)
         nn.init.zeros_(model[-1].weight), nn.init.zeros_(model[-1].bias)
 
-        def loss(values: Tensor, eps: Tensor, goal: Tensor) -> Tensor:
+        def loss(net: Any, values: Tensor, eps: Tensor, goal: Tensor) -> Tensor:
             seen = values * signal + eps * noise
-            return nn.functional.mse_loss(seen @ base + 0.5 * model(seen), goal)
+            return nn.functional.mse_loss(seen @ base + 0.5 * net(seen), goal)
 
         held = self.batch(self.validation, 2_048)
-        fit_early_stopped(
-            model, lambda: loss(*self.batch(self.train, 128)), lambda: loss(*held), 6_000
-        )
-        with torch.no_grad():
-            return float(loss(*self.batch(self.test, 16_384))) * self.spread**2
+        steps = averaged(model, lambda net: loss(net, *self.batch(self.train, 128)))
+        best = stopped_early(model, steps, lambda net: loss(net, *held))
+        return float(loss(best, *self.batch(self.test, 16_384))) * self.spread**2
 
     def paper_shares(self, total: float, every: int) -> Iterator[Array]:
         """The paper's loop, which yields its shares after `every` steps, without end."""
-        count = len(self.variance)
-        model, skip = perceptron(count, 32, 32, 1), nn.Linear(count, 1, bias=False)
-        gamma = torch.zeros(count, requires_grad=True)
+        width = len(self.variance)
+        model, skip = perceptron(width, 32, 32, 1), nn.Linear(width, 1, bias=False)
+        gamma = torch.zeros(width, requires_grad=True)
         optimizer = adam([*model.parameters(), skip.weight, gamma])
         while True:
             for _ in range(every):
@@ -119,11 +123,11 @@ def plain_bag_loss(problem: Problem[Any], units: Array) -> float:
         items = [draws.items(context, 0, int(n)) for context, n in enumerate(units) if n]
         return torch.tensor(np.concatenate(items, axis=1)), torch.tensor(draws.targets).float()
 
-    held = drawn(problem.validation, 1_024, 0)
-    encoder = perceptron(held[0].shape[-1] + len(units), 192, 96, 9)
-    head = perceptron(9, 48, 48, 1)
+    width = drawn(problem.train, 1, 0)[0].shape[-1] + len(units)
+    model = nn.ModuleList([perceptron(width, 192, 96, 9), perceptron(9, 48, 48, 1)])
 
-    def loss(items: Tensor, goal: Tensor) -> Tensor:
+    def loss(net: Any, items: Tensor, goal: Tensor) -> Tensor:
+        encoder, head = net
         values = encoder(torch.cat([4 * items, labels.expand(len(items), -1, -1)], dim=-1))
         weights = nn.functional.softplus(values[..., -1:])
         evidence = 1 + weights.sum(dim=1)
@@ -136,10 +140,6 @@ def plain_bag_loss(problem: Problem[Any], units: Array) -> float:
             yield from ((items[rows], goal[rows]) for rows in torch.randint(256, (24, 64)))
 
     stream = batches()
-    fit_early_stopped(
-        nn.ModuleList([encoder, head]), lambda: loss(*next(stream)), lambda: loss(*held), 3_500
-    )
-    with torch.no_grad():
-        return float(
-            np.mean([float(loss(*drawn(problem.test, 1_024, seed))) for seed in range(32)])
-        )
+    steps = averaged(model, lambda net: loss(net, *next(stream)), ENCODER_PACE)
+    last = next(islice(steps, SetNetwork().encoder_steps - 1, None))
+    return float(np.mean([loss(last, *drawn(problem.test, 1_024, seed)) for seed in range(32)]))

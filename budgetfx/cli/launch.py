@@ -59,6 +59,11 @@ class Launcher:
             if self.name == "ray" and self._starts_ray():
                 more = stack.enter_context(_private_ray(self.settings.ray.init))
                 together = min(jobs, joblib.cpu_count())
+            elif self.name == "ray":
+                # The launcher would fill in a size, which Ray refuses for a cluster that runs.
+                OmegaConf.update(
+                    self.settings, "ray.init.object_store_memory", None, force_add=True
+                )
             if self.name.startswith("submitit"):
                 stack.enter_context(_waiting_for_all())
             config = hydra.compose("sweep", [*self.overrides, *more], return_hydra_config=True)

@@ -17,7 +17,7 @@ def units_for(dataset, total, units="whole", method="gradient"):
 
 
 @pytest.mark.parametrize("total", [0.3, 10, 1e3, 1e9])
-@pytest.mark.parametrize("count", [8, 60])
+@pytest.mark.parametrize("count", [8, 60, 90])
 def test_continuous_plan_is_the_convex_optimum(count, total):
     world = LinearWorld.random(count, seed=count)
     dataset = world.dataset(3000, 0)

@@ -175,3 +175,12 @@ def test_a_populations_counts_are_used():
     )
     model, budget = bfx.Fourier(features=32, outer="linear"), bfx.Budget(total=40, method="uniform")
     assert bfx.train(survey, model=model, budget=budget, folds=1).summary["loss"] < 0.015
+
+
+def test_a_failure_costs_the_same_on_a_sample_of_a_long_log(monkeypatch):
+    dataset = bfx.SensorField(rows=40_000)
+    whole = bfx.train(dataset, model=bfx.Linear()).tables["failures"]["loss"]
+    monkeypatch.setattr("budgetfx.learners.tables.STRESSED_ROWS", 2_000)
+    sampled = bfx.train(dataset, model=bfx.Linear()).tables["failures"]["loss"]
+    np.testing.assert_allclose(sampled, whole, rtol=0.03)
+    assert (sampled != whole).any()

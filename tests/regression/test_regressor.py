@@ -133,3 +133,17 @@ def test_too_much_exact_work_is_refused_and_auto_avoids_it(sizes):
 def test_bad_settings_name_their_remedy(make, message):
     with pytest.raises(SettingError, match=message):
         make()
+
+
+@pytest.mark.parametrize("noise", [1.0, 0.0], ids=["sketch suffices", "sketch is outgrown"])
+def test_a_sketch_chooses_kernels_as_well_as_an_exact_search(monkeypatch, noise):
+    points = np.random.default_rng(0).normal(size=(800, 3))
+    labels = (np.sin(2 * points[:, :1]) * points[:, 1:2]) + noise * points[::-1, 2:]
+    bags, model = Samples.of(points, np.ones(800)), SetKernel()
+    train, test = np.arange(300), np.arange(300, 800)
+    errors = []
+    for landmarks in (100, 1_000):
+        monkeypatch.setattr("budgetfx.regression.search.LANDMARKS", landmarks)
+        fitted = fit_regressor(bags.take(train), labels[train], model)
+        errors.append(rmse(fitted, bags.take(test), labels[test]))
+    assert errors[0] < 1.1 * errors[1] < labels.std()
