@@ -79,26 +79,30 @@ def search(
 
     def roughly(index: int, outer: Outer) -> Candidate:
         """Nystrom's method: every row is fitted, by its kernel against a few."""
-        columns = _design(outer, grams[index], fitted, fitted[marks]).values
-        values, axes = np.linalg.eigh(columns[marks])
+        columns = _design(outer, grams[index], fitted, fitted[marks(index)]).values
+        values, axes = np.linalg.eigh(columns[marks(index)])
         kept = values > max(1e-10 * values[-1], -10 * values[0], 1e-300)
         sums = RidgeSums(targets[fitted], weights)
         sums.add(columns @ (axes * kept / np.sqrt(np.where(kept, values, 1))), slice(None))
         return Candidate(index, outer, sums.path().fit(model.penalty))
 
     sketched = len(fitted) >= 3 * LANDMARKS
-    marks = np.random.default_rng(0).permutation(len(fitted))[:LANDMARKS]
+    some = np.random.default_rng(0).permutation(len(fitted))[:LANDMARKS]
+
+    @cache
+    def marks(index: int) -> list[int]:
+        return _landmarks(grams[index], fitted, some[: LANDMARKS // 2].tolist())
 
     @cache
     def unit(index: int) -> float:
-        return _median_distance(grams[index], fitted, fitted[marks] if sketched else fitted)
+        return _median_distance(grams[index], fitted, fitted[some] if sketched else fitted)
 
-    widths = range(len(grams.widths))
+    widths = range(grams.first)
     if sketched and validation is None and len(widths) + len(set(_outers(model))) > 2:
         best, *others = _ranked(grams, model, widths, unit, roughly)
         if best.fit.ridge.freedom < SKETCHED_FREEDOM * LANDMARKS:
             return [exactly(best.index, best.outer), *others]
-        widths = range(best.index, best.index + 1)  # it finds the width even so
+        widths = range(best.index, best.index + 1)  # more freedom favours no wider kernel
     return _ranked(grams, model, widths, unit, exactly)
 
 
@@ -109,7 +113,7 @@ def _ranked(
     unit: Callable[[int], float],
     fit: Callable[[int, Outer], Candidate],
 ) -> list[Candidate]:
-    """Screen the widths, then outer kernels at the best width, then the widths beside it."""
+    """Screen `widths` and narrower ones, then outer kernels at the best, then its neighbours."""
     best: dict[bool, Candidate] = {}
 
     @cache
@@ -123,8 +127,8 @@ def _ranked(
         return sorted(best.values(), key=lambda candidate: candidate.fit.score)
 
     outers = _outers(model)
-    for index in widths:
-        if best and index >= grams.first and ranked()[0].index < index - 1:
+    for index in range(widths.start, len(grams.widths)):
+        if index not in widths and ranked()[0].index < index - 1:
             break  # narrower widths have stopped paying
         if model.outer in ("auto", "linear"):
             attempt(index, "linear", 1.0)
@@ -137,6 +141,16 @@ def _ranked(
         for beside in sorted({max(index - 1, 0), min(index + 1, len(grams.widths) - 1)}):
             attempt(beside, best[False].outer.kernel, best[False].outer.width)
     return ranked()
+
+
+def _landmarks(gram: Array, rows: Array, marks: list[int]) -> list[int]:
+    """Add the rows that are farthest from any mark, since a few odd ones can decide a loss."""
+    norms = np.diagonal(gram)[rows]
+    apart = _distances(gram[np.ix_(rows, rows[marks])], norms, norms[marks]).min(axis=1)
+    while len(marks) < LANDMARKS:
+        marks = [*marks, new := int(apart.argmax())]
+        apart = np.minimum(apart, norms + norms[new] - 2 * gram[rows[new], rows])
+    return marks
 
 
 def _median_distance(gram: Array, rows: Array, others: Array) -> float:
