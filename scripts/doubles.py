@@ -14,7 +14,7 @@ from budgetfx import KJIT, Gaussian
 from budgetfx.core.arrays import Array
 from scripts.common import show
 
-PLAYERS, GAMES, RALLIES, PARTICLES = 200, 5_000, 9, 50_000
+PLAYERS, GAMES, RALLIES, PARTICLES = 100, 3_000, 9, 50_000
 
 
 def first_pair_wins(skills: Array, rng: np.random.Generator) -> Array:
@@ -37,7 +37,7 @@ def by_simulation(*four: Gaussian, won: bool, rng: np.random.Generator) -> Gauss
 
 
 def league(updates: dict[bool, Callable[..., Gaussian]]) -> dict[str, float]:
-    rng, started = np.random.default_rng(0), time.process_time()
+    rng, started = np.random.default_rng(2), time.process_time()
     skills, beliefs = rng.standard_normal(PLAYERS), [Gaussian(0, 1)] * PLAYERS
     for _ in range(GAMES):
         players = rng.choice(PLAYERS, 4, replace=False)
@@ -51,7 +51,10 @@ def league(updates: dict[bool, Callable[..., Gaussian]]) -> dict[str, float]:
 def main() -> None:
     rng = np.random.default_rng(1)
     oracles = {won: partial(by_simulation, won=won, rng=rng) for won in (True, False)}
-    learners = {won: KJIT(oracle, to=0) for won, oracle in oracles.items()}
+    # Wide kernels, chosen on another league: in four dimensions the defaults need too many answers.
+    learners = {
+        won: KJIT(oracle, to=0, width=4, outer_width=1.5) for won, oracle in oracles.items()
+    }
     rows = {"KJIT": league(dict(learners)), "simulation": league(dict(oracles))}
     asked = [sum(learner.queries for learner in learners.values()), 4 * GAMES]
     show("Error of the final ratings, whose sd is 1", pd.DataFrame(rows).T.assign(asked=asked))
