@@ -56,7 +56,7 @@ def peer() -> None:
     warnings.filterwarnings("ignore", "Singular matrix")  # at the peer's least penalty
     for name, dataset in datasets().items():
         data = dataset.read()
-        bags, classes = Samples.pooled(data.bags), data.loss == "log"
+        bags, classes = Samples.pooled(data.bags), data.loss.classes
         task, labels = Task(bags, data.bags.targets, classes, 0, "cpu"), data.bags.targets[:, -1]
         model, embedding = resolve_model(None, bags), Embedding.fit(bags, SetKernel(), 0)
         grams = embedding.grams(bags, embedding.widths(model)[:8])

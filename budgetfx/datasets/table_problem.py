@@ -1,7 +1,7 @@
 """From a wide log to a problem: choose the inputs, split the rows, and fill in the noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -196,9 +196,7 @@ def table_problem(
             # A target that only the test rows have cannot be learned, and so is not scored.
             test = replace(test, all_targets=np.where(unseen, np.nan, table.all_targets))
             test = test.take(np.flatnonzero(np.isfinite(test.targets).any(axis=1)))
-        # A column that shows nothing gets 1: with 0 its sensor would be exact.
-        spread = Scaling.of_columns(inputs[parts.train], part_of(weights, parts.train)).scale
-        sized = dict(zip(columns, np.square(spread).tolist(), strict=True))
+        sized = dict(zip(columns, _variances(inputs, parts.train, weights), strict=True))
         variances = {name: (1.0 if noise is None else noise) * sized[name] for name in unstated}
         sensors = GaussianSensors(
             table_contexts(entries, variances, log.positions),
@@ -249,6 +247,12 @@ def _note_rows_without_targets(columns: pd.DataFrame, usable: Array, notes: list
                 f"Leave out those with most holes: {quoted(worst)}."
             )
         notes.append(f"Left out for lack of a target: {counted(lost, 'row')} of {len(columns):,}.")
+
+
+def _variances(inputs: Array, rows: Array, weights: Array | None) -> Iterator[float]:
+    """A column that shows nothing gets 1: with 0 its sensor would be exact."""
+    for part in np.array_split(inputs, min(inputs.shape[1], 16), axis=1):  # to copy little at once
+        yield from np.square(Scaling.of_columns(part[rows], part_of(weights, rows)).scale).tolist()
 
 
 def as_matrix(frame: pd.DataFrame, columns: Sequence[str], rows: Array) -> Array:

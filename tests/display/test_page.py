@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pandas as pd
 import pytest
 
-from budgetfx.display import loss_plots, plan_plots
+from budgetfx.display import loss_plots, map_plots, plan_plots
 from budgetfx.display.canvas import style
 
 NAMES = ["<script>alert(1)</script>", r"$\frac{ per $", '"><img src=x>', "{{ 7*7 }}", "雨"]
@@ -47,7 +47,7 @@ def test_plan_of_thousands_shows_the_largest_bars(make_result):
 def test_map_keeps_sites_across_the_date_line_together(make_result):
     sites = {"context": ["north", "south"], "installed": 0, "buy": [1, 2], "latitude": [0, 2]}
     purchases = pd.DataFrame({**sites, "longitude": [165, -170]})
-    (axes,) = plan_plots.positions(make_result(tables={"purchases": purchases})).axes
+    (axes,) = map_plots.positions(make_result(tables={"purchases": purchases})).axes
     assert axes.collections[0].get_offsets().tolist() == [[165, 0], [190, 2]]
 
 

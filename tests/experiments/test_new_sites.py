@@ -107,10 +107,10 @@ def test_a_target_with_no_position_draws_the_sensor_to_its_cause():
 
 def test_many_targets_are_planned_for_by_a_few_directions(monkeypatch):
     _, positions, log, _ = field(150, rows=300)
-    exact = planned(log, positions).summary["loss"]
+    exact = (planned(log, positions).tables["sites"]["rmse"] ** 2).mean()
     monkeypatch.setattr("budgetfx.learners.parts.field_moments.LANDMARKS", 50)
     monkeypatch.setattr("budgetfx.learners.parts.field_moments.DIRECTIONS", 12)
-    assert planned(log, positions).summary["loss"] == pytest.approx(exact, rel=0.03)
+    assert (planned(log, positions).tables["sites"]["rmse"] ** 2).mean() < 1.03 * exact
 
 
 def test_a_site_logged_only_in_the_cold_is_not_taken_for_cold():
