@@ -101,14 +101,14 @@ def train_mlp() -> Iterator[Row]:
             for _ in range(60):
                 spent, shares = timed(lambda loop=loop: next(loop))
                 peer, plan = peer + spent, buy(study.market, shares)
-                if (theirs := study.learner.validate([plan])[0].loss) <= 1.002 * ours:
+                if (theirs := study.learner.validate([plan])[0].loss) <= 1.01 * ours:
                     note = ""
                     break
             peer += timed(lambda plain=plain, plan=plan: plain.test_loss(plan))[0]
             work = f"train, MLP, {name}, {units} units"
             yield row(
                 work,
-                "the paper's loop, until within 0.2%",
+                "the paper's loop, until within 1%",
                 (seconds, ours),
                 (peer, theirs),
                 note,

@@ -34,7 +34,7 @@ options:
   -sc install=bash   tab completion: eval "$(budgetfx -sc install=bash)"
   -h, --help         after a verb, show its keys and their defaults
 """
-GC_OBJECTS = 200_000
+GC_OBJECTS = 300_000
 BARE = {"--cfg": "job", "-c": "job", "--info": "all", "-i": "all"}  # what each means alone
 EXAMPLES = """\
 examples:

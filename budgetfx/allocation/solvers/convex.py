@@ -18,7 +18,7 @@ from budgetfx.core.plan import Market
 
 FIRST_CONTEXTS = 32  # in the working set, which then at most doubles at each step
 PLENTIFUL = 1_000  # a usual context's value for money, over that of the first ones once funded
-ALL_CONTEXTS, REBALANCINGS = 2_000, 3
+ALL_CONTEXTS = 2_000  # the most that are funded at once on a guess
 MAX_ITERATIONS = 200  # a safeguard; about ten are usual
 
 
@@ -65,10 +65,9 @@ def _spread_out(objective: Objective, market: Market, point: Point) -> Point:
     if not funded.any() or np.median(value) <= PLENTIFUL * value[funded].max():
         return point
     moved = objective.at(spread(market, np.sqrt(market.cost)))
-    for _ in range(REBALANCINGS):
-        last, moved = moved, _rebalanced(objective, market, moved)
-        if moved.loss > (1 - 1e-5) * last.loss:
-            break
+    gap = np.inf
+    while 0 < (left := _gap(market, moved.units, moved.gains() / market.cost)) < gap / 2:
+        gap, moved = left, _rebalanced(objective, market, moved)
     return min(point, moved, key=lambda one: one.loss)
 
 
