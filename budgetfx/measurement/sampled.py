@@ -18,7 +18,8 @@ Statistic = Callable[[Array, Array], Array]  # items x features, their contexts 
 MAX_GENERATED = 5_000  # items per context and bag
 SHUFFLED_ITEMS = 4_000_000  # in all the shuffles that are held at once
 CHUNK_VALUES = 2_000_000  # of the statistic, computed at a time
-SPARE_BYTES = 100_000_000  # for sums that no plan has asked for yet
+# For sums that no plan has asked for yet. With stored bags, every fold keeps its own.
+SPARE_BYTES, STORED_SPARE_BYTES = 100_000_000, 16_000_000
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,8 @@ class Sampler:
         self._chunk = max(1, CHUNK_VALUES // (len(probe) * max(width, probe.shape[1])))
         nothing = np.zeros((len(probe), width), dtype=np.float32)
         self._sums = [{0: nothing} for _ in range(draws.available.shape[1])]
-        self._spare = SPARE_BYTES // nothing.nbytes
+        stored = isinstance(draws, StoredDraws)
+        self._spare = (STORED_SPARE_BYTES if stored else SPARE_BYTES) // nothing.nbytes
 
     def observe(self, wanted: Array) -> tuple[Array, Array]:
         """Return sums (rows x contexts x width) and counts (rows x contexts)."""
