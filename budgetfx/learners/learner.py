@@ -60,9 +60,7 @@ class Learner(ABC, Generic[SplitT]):
     gain_contexts: ClassVar[int] = 48  # each costs a fit
     predicts_cases: ClassVar[bool] = True  # whether it can `simulate`, and so has errors to show
     knows_variance: ClassVar[bool] = False  # whether its loss is a formula, which needs no test
-    checks_plans = (
-        False  # whether its objective only models its loss, so that real losses may overrule
-    )
+    checks_plans = False  # whether real losses may overrule its objective, which only models them
     learns_units: ClassVar[bool] = False  # whether it has our surrogate, beside the paper's
 
     def __init__(self, problem: Problem[SplitT], setup: Setup) -> None:
