@@ -1,6 +1,5 @@
 """Run a sweep's job in a child process, so that even a crash or a kill spoils no other job."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -82,8 +81,6 @@ def _attempt(order: Order) -> str | None:
             job.run(order.folder)
     except Exception as error:
         return explain(error)
-    finally:
-        gc.collect(1)  # the command line seldom does, and the next job needs the memory
     return None
 
 

@@ -9,7 +9,7 @@ from budgetfx.core.errors import SettingError
 from budgetfx.core.names import quoted
 from budgetfx.core.problem import Problem, Rows, TableProblem
 from budgetfx.core.scaling import Scaling
-from budgetfx.datasets.table_problem import Log, TableSettings, as_matrix, noise_note
+from budgetfx.datasets.table_problem import Log, TableSettings, as_matrix, noise_notes
 from budgetfx.measurement.spatial import Sites, SpatialSensors
 from budgetfx.prepare.context_sheet import table_contexts
 from budgetfx.prepare.splits import Dealer, Parts, dealt_problem, group_numbers
@@ -44,10 +44,7 @@ def field_problem(
     )
     groups = None if log.group is None else group_numbers(frame[log.group])[usable]
     unstated = list(dict.fromkeys(entry.column for entry in entries if not entry.has_noise))
-    if unstated and noise is not None:
-        notes.append(
-            noise_note(noise, "every input" if len(unstated) == len(columns) else quoted(unstated))
-        )
+    notes += noise_notes(noise, unstated, columns)
     positions = dict(zip(sites.names, map(tuple, sites.degrees.tolist()), strict=True))
 
     def build(parts: Parts) -> TableProblem:

@@ -184,10 +184,7 @@ def table_problem(
         if seen < BRIEF
     ]:
         notes.append(f"Targets with few values, which may be predicted badly: {quoted(brief)}.")
-    if unstated and noise is not None:
-        notes.append(
-            noise_note(noise, "every input" if len(unstated) == len(columns) else quoted(unstated))
-        )
+    notes += noise_notes(noise, unstated, columns)
 
     def build(parts: Parts) -> TableProblem:
         rows, known = replace(table, all_blocks=parts.blocks), np.union1d(*parts[:2])
@@ -229,13 +226,16 @@ def table_problem(
     return dealt_problem(dealer, build)
 
 
-def noise_note(noise: float, which: str) -> str:
+def noise_notes(noise: float | None, unstated: Sequence[str], columns: Sequence[str]) -> list[str]:
+    if not unstated or noise is None:
+        return []
+    which = "every input" if len(unstated) == len(columns) else quoted(unstated)
     if not noise:
-        return f"Taken to be as good as the logged instruments, and bought at most once: {which}."
-    return (
+        return [f"Taken to be as good as the logged instruments, and bought at most once: {which}."]
+    return [
         f"The noise of one unit is assumed for {which}: {noise:g} x the column's training "
         "variance. Give each sensor's real variance in dataset.contexts."
-    )
+    ]
 
 
 def _note_rows_without_targets(columns: pd.DataFrame, usable: Array, notes: list[str]) -> None:

@@ -3,9 +3,7 @@
 The part of a loss that logged sites explain is measured on held-out rows. The rest is the model's.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -19,7 +17,8 @@ from budgetfx.core.problem import Readings, Rows, TableProblem
 from budgetfx.core.saved import NORMAL_90, Prediction, SavedModel
 from budgetfx.core.scaling import Scaling
 from budgetfx.core.score import Score, Simulated
-from budgetfx.learners.learner import Fit, Learner
+from budgetfx.learners.closed_form import ClosedForm
+from budgetfx.learners.learner import Fit
 from budgetfx.learners.parts.expected_loss import ExpectedLoss
 from budgetfx.learners.parts.field_moments import LazyMoments, condensed
 from budgetfx.learners.parts.linear_objective import LinearObjective
@@ -37,7 +36,7 @@ class Solved(NamedTuple):
     explained: Array  # of each target's variance
 
 
-class FieldLearner(Learner[Rows]):
+class FieldLearner(ClosedForm):
     kind = "field"
     placements, predicts_cases, wide = 60, False, False
 
@@ -81,19 +80,6 @@ class FieldLearner(Learner[Rows]):
         block = self.field.block(self.source[rows], self.source[columns])
         block /= np.outer(self.inputs.scale[rows], self.inputs.scale[columns])
         return block + self.errors.common_between(rows, columns)
-
-    @property
-    def linear(self) -> Self:
-        return self
-
-    @cached_property
-    def tuner(self) -> "FieldLearner":
-        """The same model without the validation rows, which can then judge it."""
-        held_out = self.problem.known is None
-        return self if held_out else FieldLearner(replace(self.problem, known=None), self.setup)
-
-    def validate(self, plans: Iterable[Array]) -> list[Score]:
-        return self.tuner.score(plans, self.problem.validation, Stream.VALIDATION)
 
     def fit_stack(self, owners: Sequence[Self], units: Array) -> list[Fit]:
         """Weights for every target are too many to keep for every plan, and are quick to find."""

@@ -1,6 +1,6 @@
 """Least squares on a table: fitted in closed form, and scored by the exact mean over the noise."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -14,6 +14,7 @@ from budgetfx.core.problem import Readings, Rows, TableProblem
 from budgetfx.core.saved import Prediction, SavedModel
 from budgetfx.core.score import Score
 from budgetfx.core.weights import relative
+from budgetfx.learners.closed_form import ClosedForm
 from budgetfx.learners.learner import Fit, Surrogate
 from budgetfx.learners.parts.completion import Completion
 from budgetfx.learners.parts.expected_loss import ExpectedLoss
@@ -44,7 +45,7 @@ class Block:
     rows: float  # or the sum of their weights
 
 
-class LeastSquares(TableLearner):
+class LeastSquares(ClosedForm, TableLearner):
     kind = "least_squares"
     stack_size = 512
     placements = 240
@@ -105,19 +106,6 @@ class LeastSquares(TableLearner):
             return moments
         gram = np.ascontiguousarray(whitened(whitened(moments.gram).T))
         return replace(moments, cross=whitened(moments.cross), gram=gram)
-
-    @property
-    def linear(self) -> Self:
-        return self
-
-    @cached_property
-    def tuner(self) -> "LeastSquares":
-        """The same model without the validation rows, which can then judge it."""
-        held_out = self.problem.known is None
-        return self if held_out else LeastSquares(replace(self.problem, known=None), self.setup)
-
-    def validate(self, plans: Iterable[Array]) -> list[Score]:
-        return self.tuner.score(plans, self.problem.validation, Stream.VALIDATION)
 
     @property
     def wide(self) -> bool:
