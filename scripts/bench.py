@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import torch
 
-from scripts import bench_kernels, bench_plans, bench_verbs
+from scripts import bench_features, bench_kernels, bench_plans, bench_verbs
 from scripts.common import keep, show
 
 PEERS = {
@@ -31,6 +31,9 @@ def matmul_shares() -> pd.DataFrame:
 def main(names: list[str]) -> None:
     if "verbs" in names:
         show("Verbs", keep(pd.DataFrame(bench_verbs.rows()).drop(columns="out"), "bench_verbs"))
+    if "features" in names:
+        table = pd.DataFrame(bench_features.rows()).drop(columns="out")
+        show("Features", keep(table, "bench_features"))
     bench_plans.warm_up()
     for name in filter(PEERS.get, names):
         table = pd.DataFrame(PEERS[name]())
@@ -41,4 +44,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["verbs", *PEERS, "matmul"])
+    main(sys.argv[1:] or ["verbs", "features", *PEERS, "matmul"])

@@ -21,6 +21,7 @@ from budgetfx.experiments.frontier import trace
 from budgetfx.experiments.study import Study
 from budgetfx.learners.parts.linear_objective import LinearObjective
 from budgetfx.learners.parts.moments import SecondMoments
+from budgetfx.learners.parts.noisy_rows import PUBLISHED_STEPS, QUICK
 from budgetfx.measurement.noise import GaussianNoise
 from scripts.bench_kernels import Row, timed
 from scripts.common import on_every_core, study_of, wind
@@ -54,7 +55,7 @@ def match_tao() -> Iterator[Row]:
 
     def plainly(buoy: str, budgets: Any, plans: Any) -> float:
         plain = PlainTable(Tao(target=buoy).load(0))
-        for total, steps in product(budgets, (3_000, 600, 600)):
+        for total, steps in product(budgets, (PUBLISHED_STEPS, QUICK[0], QUICK[0])):
             next(plain.paper_shares(total, steps))
         return float(np.mean([plain.test_loss(units) for units in plans]))
 
@@ -71,7 +72,8 @@ def match_mnist() -> Iterator[Row]:
     curves = trace(study, ["gradient"], grid)
     seconds = time.perf_counter() - started
     plans = [outcome.plan.units for curve in curves.values() for outcome in curve.outcomes]
-    peer, theirs = timed(lambda: [plain_bag_loss(study.problem, units) for units in plans])
+    plainly = partial(plain_bag_loss, study.problem, study.learner.items)
+    peer, theirs = timed(lambda: list(map(plainly, plans)))
     ours = [score.loss for score in study.test(plans)]
     quality = np.exp(np.log([ours, theirs]).mean(axis=1))
     work = "match, rotational MNIST"

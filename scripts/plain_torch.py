@@ -14,7 +14,9 @@ from torch import Tensor, nn
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.problem import Problem
-from budgetfx.learners.set_network import ENCODER_PACE, SetNetwork
+from budgetfx.core.scaling import Scaling
+from budgetfx.learners.parts.set_layers import head_inputs
+from budgetfx.learners.set_network import BATCH_BAGS, BATCH_ITEMS, ENCODER_PACE, SetNetwork
 
 
 def perceptron(*sizes: int) -> nn.Sequential:
@@ -113,31 +115,37 @@ class PlainTable:
             yield gamma.detach().softmax(0).double().numpy()
 
 
-def plain_bag_loss(problem: Problem[Any], units: Array) -> float:
-    """Train a set network of its own for one plan on generated bags, and score it."""
+def plain_bag_loss(problem: Problem[Any], scaling: Scaling, units: Array) -> float:
+    """Train a set network of its own for one plan on generated bags, and score it.
+
+    A step holds as many items as one of ours, unless that would be too few bags.
+    """
     owners = torch.tensor(np.repeat(np.arange(len(units)), units.astype(int)))
     labels = nn.functional.one_hot(owners, len(units)).float()
+    bags = max(BATCH_BAGS * BATCH_ITEMS // len(owners), BATCH_BAGS // 2)
 
     def drawn(split: Any, rows: int, seed: int) -> tuple[Tensor, Tensor]:
         draws = split.draw(rows, seed)
-        items = [draws.items(context, 0, int(n)) for context, n in enumerate(units) if n]
-        return torch.tensor(np.concatenate(items, axis=1)), torch.tensor(draws.targets).float()
+        parts = [draws.items(context, 0, int(n)) for context, n in enumerate(units) if n]
+        items = torch.tensor(scaling.apply(np.concatenate(parts, axis=1))).float()
+        inputs = torch.cat([items, labels.expand(rows, -1, -1)], dim=-1)
+        return inputs, torch.tensor(draws.targets).float()
 
-    width = drawn(problem.train, 1, 0)[0].shape[-1] + len(units)
-    model = nn.ModuleList([perceptron(width, 192, 96, 9), perceptron(9, 48, 48, 1)])
+    encoder = perceptron(len(scaling.centre) + len(units), 192, 96, 9)
+    model = nn.ModuleList([encoder, perceptron(9 + 10 * len(units), 48, 48, 1)])
 
     def loss(net: Any, items: Tensor, goal: Tensor) -> Tensor:
         encoder, head = net
-        values = encoder(torch.cat([4 * items, labels.expand(len(items), -1, -1)], dim=-1))
+        values = encoder(items)
         weights = nn.functional.softplus(values[..., -1:])
-        evidence = 1 + weights.sum(dim=1)
-        pooled = (weights * values[..., :-1]).sum(dim=1) / evidence
-        return nn.functional.mse_loss(head(torch.cat([pooled, evidence.rsqrt()], dim=-1)), goal)
+        sums = labels.T @ torch.cat([weights * values[..., :-1], weights], dim=-1)
+        counts = labels.sum(dim=0).expand(len(items), -1)
+        return nn.functional.mse_loss(head(head_inputs(sums, counts)), goal)
 
     def batches() -> Iterator[tuple[Tensor, Tensor]]:
-        for seed in range(1, 10**6):
-            items, goal = drawn(problem.train, 256, seed)
-            yield from ((items[rows], goal[rows]) for rows in torch.randint(256, (24, 64)))
+        for seed in count(1):
+            items, goal = drawn(problem.train, 8 * bags, seed)
+            yield from ((items[rows], goal[rows]) for rows in torch.randint(len(goal), (24, bags)))
 
     stream = batches()
     steps = averaged(model, lambda net: loss(net, *next(stream)), ENCODER_PACE)

@@ -37,7 +37,7 @@ def _plans(cases: Sequence[Case], budget: Budget) -> list[Array]:
     gamma = cost.new_zeros(len(markets), len(cost))
     descent = Descent(surrogate.initial() | {"gamma": gamma}, learner.setup.optimizer)
     for _ in steps_bar(budget.steps or surrogate.steps, "learning shares", learner.setup):
-        shares = (descent.parameters["gamma"] + barred).softmax(dim=1)
+        shares = (surrogate.share_pace * descent.parameters["gamma"] + barred).softmax(dim=1)
         losses = surrogate.loss(descent.parameters, installed + totals * shares / cost)
         descent.step(losses)
     require_finite(losses.detach().cpu().numpy())

@@ -8,12 +8,16 @@ import numpy as np
 from budgetfx.allocation.allocator import Allocation, Budget, Case
 from budgetfx.allocation.solvers.rounding import spread, to_whole
 from budgetfx.core.plan import Market, Plan
-from budgetfx.learners.learner import Learner
+from budgetfx.learners.learner import Learner, in_groups
 from budgetfx.learners.setup import Stream
 
 
 def allocate(cases: Sequence[Case], budget: Budget) -> list[Allocation]:
-    return [Allocation(_placements(*case)) for case in cases]
+    return in_groups(
+        cases,
+        lambda case: (id(case.market), case.learner.placements, case.learner.setup.seed),
+        lambda folds: [Allocation(_placements(*folds[0]))] * len(folds),
+    )
 
 
 def _placements(learner: Learner[Any], market: Market) -> list[Plan]:

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from budgetfx.core.checks import require_device
@@ -19,6 +20,15 @@ def one_blas_thread() -> Any:
     import scipy.linalg  # noqa: F401  (a pool is found only once its library is loaded)
 
     return _pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Spare each training step a page fault for every page of its tensors, a third of its time.
+
+    glibc gives freed memory back to the system until it has seen one block this large freed.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def pick_device(name: str) -> str:

@@ -8,8 +8,13 @@ import numpy as np
 from budgetfx.core.errors import SettingError
 from budgetfx.core.names import quoted
 from budgetfx.core.problem import Problem, Rows, TableProblem
-from budgetfx.core.scaling import Scaling
-from budgetfx.datasets.table_problem import Log, TableSettings, as_matrix, noise_notes
+from budgetfx.datasets.table_problem import (
+    Log,
+    TableSettings,
+    as_matrix,
+    column_variances,
+    noise_notes,
+)
 from budgetfx.measurement.spatial import Sites, SpatialSensors
 from budgetfx.prepare.context_sheet import table_contexts
 from budgetfx.prepare.splits import Dealer, Parts, dealt_problem, group_numbers
@@ -49,7 +54,7 @@ def field_problem(
 
     def build(parts: Parts) -> TableProblem:
         rows = replace(table, all_blocks=parts.blocks)
-        spread = Scaling.of_columns(table.all_inputs[parts.train]).scale ** 2
+        spread = np.fromiter(column_variances(table.all_inputs, parts.train, weights), float)
         own, usual = dict(zip(logged, spread, strict=True)), spread[: sites.logged].mean()
         variances = {n: (1.0 if noise is None else noise) * own.get(n, usual) for n in unstated}
         sensors = SpatialSensors(

@@ -193,7 +193,7 @@ def table_problem(
             # A target that only the test rows have cannot be learned, and so is not scored.
             test = replace(test, all_targets=np.where(unseen, np.nan, table.all_targets))
             test = test.take(np.flatnonzero(np.isfinite(test.targets).any(axis=1)))
-        sized = dict(zip(columns, _variances(inputs, parts.train, weights), strict=True))
+        sized = dict(zip(columns, column_variances(inputs, parts.train, weights), strict=True))
         variances = {name: (1.0 if noise is None else noise) * sized[name] for name in unstated}
         sensors = GaussianSensors(
             table_contexts(entries, variances, log.positions),
@@ -249,7 +249,7 @@ def _note_rows_without_targets(columns: pd.DataFrame, usable: Array, notes: list
         notes.append(f"Left out for lack of a target: {counted(lost, 'row')} of {len(columns):,}.")
 
 
-def _variances(inputs: Array, rows: Array, weights: Array | None) -> Iterator[float]:
+def column_variances(inputs: Array, rows: Array, weights: Array | None) -> Iterator[float]:
     """A column that shows nothing gets 1: with 0 its sensor would be exact."""
     for part in np.array_split(inputs, min(inputs.shape[1], 16), axis=1):  # to copy little at once
         yield from np.square(Scaling.of_columns(part[rows], part_of(weights, rows)).scale).tolist()

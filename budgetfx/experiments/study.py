@@ -16,7 +16,7 @@ from budgetfx.allocation.allocator import (
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import SettingError, UnsupportedError
 from budgetfx.core.losses import Loss
-from budgetfx.core.machine import one_blas_thread
+from budgetfx.core.machine import one_blas_thread, reuse_freed_memory
 from budgetfx.core.plan import Market, Plan
 from budgetfx.core.problem import Dataset, Problem
 from budgetfx.core.score import Score
@@ -73,6 +73,7 @@ class Study:
     quieter: float = 1.0  # times the assumed noise
 
     def __post_init__(self) -> None:
+        reuse_freed_memory()
         first = load_problem(self.dataset, self.setup.seed, self.loss)
         dealt = first.deal(self.setup.folds) if first.deal and self.setup.folds > 1 else [first]
         dealt = [

@@ -33,6 +33,7 @@ class Surrogate(Protocol):
 
     steps: int
     pace: float  # times the learning rate, when our method moves the units
+    share_pace: float  # times the learning rate, for the paper's shares
     device: Any
 
     def initial(self) -> dict[str, Any]: ...

@@ -195,15 +195,12 @@ class LeastSquares(ClosedForm, TableLearner):
         return fit.arrays["weights"]
 
     def evaluate(self, fits: Sequence[Fit], split: Rows, stream: Stream) -> list[Score]:
-        """Exact on whole rows under plain noise; the other rows are simulated."""
-        if not self.errors.plain:
+        """Exact on whole rows under noise of one size; the other rows are simulated."""
+        if self.errors.fails or self.errors.relative.any():
             return super().evaluate(fits, split, stream)
         used = np.unique(np.concatenate([fit.arrays["columns"] for fit in fits]))
         weights = np.stack([self.weights(fit)[used] for fit in fits])
-        precision = self.noise.precision(np.stack([fit.units for fit in fits]))[:, used]
-        added = (np.square(weights).mean(axis=2) / np.where(precision > 0, precision, 1)).sum(
-            axis=1
-        )
+        added = np.array(list(map(self._added_by_noise, fits)))
         stack, _, outputs = weights.shape
         side_by_side = weights.transpose(1, 0, 2).reshape(len(used), stack * outputs)
         (blocks, others), sums = self._blocks(split, stream), []
@@ -220,6 +217,16 @@ class LeastSquares(ClosedForm, TableLearner):
             losses *= 1 if drawn.weights is None else drawn.weights
             total += np.bincount(np.searchsorted(names, drawn.blocks), losses, len(names))
         return [Score(total, rows.astype(float)) for total in totals]
+
+    def _added_by_noise(self, fit: Fit) -> float:
+        """The variance that the units' errors add to an output, on average over the outputs."""
+        columns, weights = fit.arrays["columns"], fit.arrays["weights"]
+        if self.errors.plain:
+            felt = weights / self.noise.precision(fit.units)[columns, None]
+        else:
+            common = 0 if self._common is None else self._common[np.ix_(columns, columns)]
+            felt = (self.errors.covariance(fit.units, columns) + common) @ weights
+        return float(np.vdot(weights, felt) / weights.shape[1])
 
     def _blocks(self, split: Rows, stream: Stream) -> tuple[list[Block], RowDraws | None]:
         if id(split) not in self._splits:

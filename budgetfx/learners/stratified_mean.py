@@ -53,7 +53,7 @@ class StratifiedMean(Learner[Bags]):
         """The mean variance, but for a constant, as greedy buying needs it."""
         terms, each = self.variances.mean(axis=0), np.ones(len(self.sizes))
         moments = SecondMoments(
-            VAGUE * np.diag(terms**0.5), VAGUE * terms.sum(), gram=VAGUE * np.diag(each)
+            VAGUE * terms[:, None] ** 0.5, VAGUE * terms.sum(), gram=VAGUE * np.diag(each)
         )
         return LinearObjective(
             moments, GaussianNoise(np.arange(len(each)), each, 0 * each, each == 0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from budgetfx.core.arrays import Array
 from budgetfx.core.errors import DataError, LimitError, SettingError
+from budgetfx.core.machine import reuse_freed_memory
 from budgetfx.kernels.fourier import bag_features, belief_features, point_features
 from budgetfx.kernels.frequencies import draw_frequencies
 from budgetfx.kernels.inputs import Beliefs, Inputs, Samples, inverse_or_zero
@@ -146,6 +147,7 @@ class Ladder:
     """Gram matrices at ever narrower widths; the later ones are computed only if asked for."""
 
     def __init__(self, embedding: Embedding, inputs: Inputs, widths: list[float]) -> None:
+        reuse_freed_memory()
         self.embedding, self.inputs, self.widths = embedding, inputs, widths
         self.first = min(FIRST_WIDTHS, len(widths))
         self.grams = list(embedding.grams(inputs, widths[: self.first]))

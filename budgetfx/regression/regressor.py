@@ -146,8 +146,12 @@ def tune(
     *,
     seed: int,
     device: str,
+    predicts: bool = True,
 ) -> Tuned:
-    """Choose the kernels and the penalty, and fit every row."""
+    """Choose the kernels and the penalty, and fit every row.
+
+    Unless it `predicts`, only the left-out errors are wanted.
+    """
     if len(inputs) < MIN_ROWS:
         raise DataError(f"Fitting needs at least {MIN_ROWS} bags, and there are {len(inputs)}.")
     rng = np.random.default_rng([seed, 1])
@@ -155,9 +159,10 @@ def tune(
     widths, order = embedding.widths(model), rng.permutation(len(inputs))
     searched = np.sort(order[:SEARCH_ROWS])
     grams = Ladder(embedding, inputs.take(searched), widths)
-    candidates = search(grams, targets[searched], model)
+    # The ladder's later features round unlike those of new bags, and a close fit learns rounding.
+    refits = len(inputs) > SEARCH_ROWS or (predicts and isinstance(model, FourierFeatures))
+    candidates = search(grams, targets[searched], model, choice_only=refits)
     best, width = candidates[0], widths[candidates[0].index]
-    fourier = isinstance(model, FourierFeatures)
     if len(inputs) > SEARCH_ROWS and isinstance(model, FourierFeatures):
         # A second stage is only approximate, so a close linear runner-up may yet beat it.
         outers = [best.outer] + [
@@ -167,13 +172,13 @@ def tune(
         ]
         maps = [FeatureMap.of_fourier(embedding, width, one, model, rng) for one in outers]
         return _stream(maps, inputs, targets, np.sort(order[:PENALTY_ROWS]), model.penalty)
-    # The ladder's later features round unlike those of new bags, and a close fit learns rounding.
-    if len(inputs) > SEARCH_ROWS or (fourier and best.index):
+    if refits:
         grams = Ladder(embedding, inputs, [width])
         fixed = replace(model, outer=best.outer.kernel, outer_width=best.outer.width)
         best = search(grams, targets, fixed)[0]
     norms = np.diagonal(grams[best.index]).copy()
-    features = FeatureMap(embedding, width, best.outer, embedding.reference(inputs, width), norms)
+    reference = embedding.reference(inputs, width) if predicts else None
+    features = FeatureMap(embedding, width, best.outer, reference, norms)
     return Tuned(features, best.fit, np.arange(len(inputs)))
 
 

@@ -62,10 +62,12 @@ def search(
     *,
     train: Array | None = None,
     validation: Array | None = None,
+    choice_only: bool = False,
 ) -> list[Candidate]:
     """Return the best linear and the best nonlinear candidate that were tried, the better first.
 
     Only the `train` rows are fitted. They are judged by leave-one-out, or by `validation` rows.
+    With `choice_only`, the fits are good enough to rank by but not to predict with.
     """
     fitted = np.arange(len(targets)) if train is None else train
     weights = part_of(grams.inputs.importance, fitted)
@@ -101,7 +103,7 @@ def search(
     if sketched and validation is None and len(widths) + len(set(_outers(model))) > 2:
         best, *others = _ranked(grams, model, widths, unit, roughly)
         if best.fit.ridge.freedom < SKETCHED_FREEDOM * LANDMARKS:
-            return [exactly(best.index, best.outer), *others]
+            return [best if choice_only else exactly(best.index, best.outer), *others]
         widths = range(best.index, best.index + 1)  # more freedom favours no wider kernel
     return _ranked(grams, model, widths, unit, exactly)
 

@@ -29,7 +29,7 @@ def size_rows(
 
     def left_out_score(inputs: Samples, tuned: Tuned | None = None) -> Score:
         _, fit, scored = tuned or tune(
-            inputs, task.targets, model, seed=task.seed, device=task.device
+            inputs, task.targets, model, seed=task.seed, device=task.device, predicts=False
         )
         sizes = inputs.sizes[scored]
         predicted = calibrate(fit, sizes, task.classes).apply(*fit.left_out(), sizes)

@@ -78,6 +78,7 @@ class BagSurrogate:
     encode: Callable[[Parameters, Array, Array], Tensor]
     head: Callable[[Parameters, Tensor, Tensor], Tensor]  # of sums and counts
     pace: float = 0.3
+    share_pace: float = 1.0
 
     def __post_init__(self) -> None:
         setup = self.learner.setup

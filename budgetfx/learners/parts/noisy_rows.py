@@ -21,7 +21,10 @@ from budgetfx.measurement.noise import GaussianNoise, bounded_mix, published_mix
 Batch = Sequence[Tensor]  # features, their standard noise, targets; each folds x rows x width
 
 BATCH_VALUES = 1_000_000  # drawn at a time, since one draw costs as much as a training step
-OUR_STEPS, PUBLISHED_STEPS = 600, 3_000  # the paper's softmax moves small shares slowly
+PUBLISHED_STEPS = 1_000
+# Our steps, and times the learning rate. The quick pair finds as much in a narrow table, but it
+# misses effects among 200 columns, and SGD diverges at its rate.
+QUICK, CAREFUL, NARROW = (400, 4.0), (600, 2.0), 40
 
 
 class NoisyRows:
@@ -105,14 +108,16 @@ def measured(mix: Parameters, features: Tensor, noise: Tensor) -> Tensor:
 class TableSurrogate:
     """Gaussian noise with gradients through the units."""
 
-    pace = 2.0
+    share_pace = 4.0  # at 1, small shares need three times the steps to settle
 
     def __init__(
         self, owners: Sequence[NoisyRows], body: Body, start: Parameters, *, published: bool
     ) -> None:
         self.folds, self.body, self.start, self.published = Folds(owners), body, start, published
         self.device = owners[0].device
-        self.steps = PUBLISHED_STEPS if published else OUR_STEPS
+        quick = owners[0].width <= NARROW and owners[0].setup.optimizer.name != "sgd"
+        steps, self.pace = QUICK if quick else CAREFUL
+        self.steps = PUBLISHED_STEPS if published else steps
         self.batches = self.folds.batches(Stream.SURROGATE)
         variance = np.stack([one.noise.variance / one.linear.presence for one in owners])
         noise = replace(owners[0].noise, variance=variance)
