@@ -118,11 +118,11 @@ class PlainTable:
 def plain_bag_loss(problem: Problem[Any], scaling: Scaling, units: Array) -> float:
     """Train a set network of its own for one plan on generated bags, and score it.
 
-    A step holds as many items as one of ours, unless that would be too few bags.
+    A step holds at least as many items, and as many bags, as one of ours.
     """
     owners = torch.tensor(np.repeat(np.arange(len(units)), units.astype(int)))
     labels = nn.functional.one_hot(owners, len(units)).float()
-    bags = max(BATCH_BAGS * BATCH_ITEMS // len(owners), BATCH_BAGS // 2)
+    bags = max(BATCH_BAGS * BATCH_ITEMS // len(owners), BATCH_BAGS)
 
     def drawn(split: Any, rows: int, seed: int) -> tuple[Tensor, Tensor]:
         draws = split.draw(rows, seed)
@@ -144,7 +144,7 @@ def plain_bag_loss(problem: Problem[Any], scaling: Scaling, units: Array) -> flo
 
     def batches() -> Iterator[tuple[Tensor, Tensor]]:
         for seed in count(1):
-            items, goal = drawn(problem.train, 8 * bags, seed)
+            items, goal = drawn(problem.train, 4 * bags, seed)
             yield from ((items[rows], goal[rows]) for rows in torch.randint(len(goal), (24, bags)))
 
     stream = batches()
