@@ -95,7 +95,7 @@ def headline(result: Result, loss_label: str = "Test loss") -> list[tuple[str, s
 
 def _estimate(summary: dict[str, Any], key: str) -> str:
     error = summary.get(f"{key}_se", math.nan)
-    spread = f" ± {number(float(f'{error:.2g}'))}" if math.isfinite(error) else ""
+    spread = f" ± {number(float(f'{error:.2g}'))}" if 0 < error < math.inf else ""
     return f"{number(summary[key])}{spread}"
 
 
