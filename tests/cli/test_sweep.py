@@ -1,5 +1,6 @@
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -143,6 +144,8 @@ def test_a_job_that_submitit_loses_fails_alone(capsys, monkeypatch):
     from submitit import Job
 
     results, lost = Job.results, []
+    # Cancelling is a SIGINT, which a job ignores if the tests were started in the background.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def first_is_lost(job):
         if lost:
