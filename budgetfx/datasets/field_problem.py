@@ -68,7 +68,7 @@ def field_problem(
             train=rows.take(parts.train),
             validation=rows.take(parts.validation),
             test=None if parts.test is None else rows.take(parts.test),
-            known=rows.take(np.union1d(*parts[:2])),
+            known=rows.take(parts.known),
             outputs=tuple(targets or sites.names),
             rotates=settings.split != "chronological",
             notes=tuple(notes),

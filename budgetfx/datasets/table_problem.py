@@ -157,7 +157,7 @@ def table_problem(
     columns = GaussianSensors(table_contexts(entries, dict.fromkeys(unstated, 1.0), {})).columns
     # Rows without a target come last, and are kept only to be remembered.
     kept = np.append(
-        usable, np.setdiff1d(range(len(frame) * bool(settings.memory)), usable)
+        usable, np.setdiff1d(range(len(frame) * bool(settings.memory)), usable, assume_unique=True)
     ).astype(int)
     table = Rows(as_matrix(frame, columns, kept), encoded.values[kept], np.zeros(len(kept), int))
     weights = None if log.weight is None else frame[log.weight].to_numpy()[kept]
@@ -187,7 +187,7 @@ def table_problem(
     notes += noise_notes(noise, unstated, columns)
 
     def build(parts: Parts) -> TableProblem:
-        rows, known = replace(table, all_blocks=parts.blocks), np.union1d(*parts[:2])
+        rows, known = replace(table, all_blocks=parts.blocks), parts.known
         test = None if parts.test is None else rows.take(parts.test)
         if test is not None and (unseen := np.isnan(whole.targets[known]).all(axis=0)).any():
             # A target that only the test rows have cannot be learned, and so is not scored.

@@ -83,8 +83,7 @@ class GaussianSensors:
         return replace(self, contexts=contexts, assumed_noise=level)
 
     def failing(self, context: int) -> "GaussianSensors":
-        dead = self.contexts[context]
-        return self._with(lambda c: replace(c, availability=0) if c is dead else c)
+        return self._with(partial(replace, availability=0), [context])
 
     def doubts(self, units: Array) -> dict[str, "GaussianSensors"]:
         def noisier(factor: float, c: Context) -> Context:
@@ -113,10 +112,14 @@ class GaussianSensors:
         kinds = Counter(c.instrument for c, _ in noisy if any(c.shared) and not c.common)
         if max(kinds.values(), default=0) > 1:
             changes["shared error reaches every site"] = spreading
-        return {name: self._with(change) for name, change in changes.items()}
+        funded = np.flatnonzero(units).tolist()
+        return {name: self._with(change, funded) for name, change in changes.items()}
 
-    def _with(self, change: Callable[[Context], Context]) -> "GaussianSensors":
-        return replace(self, contexts=tuple(map(change, self.contexts)))
+    def _with(self, change: Callable[[Context], Context], places: list[int]) -> "GaussianSensors":
+        contexts = list(self.contexts)
+        for place in places:
+            contexts[place] = change(contexts[place])
+        return replace(self, contexts=tuple(contexts))
 
     def observed(self, units: Array) -> dict[str, bool | str]:
         """The one funded reading of a column may also go by the column's name."""

@@ -27,6 +27,10 @@ class Parts(NamedTuple):
     test: Array | None
     blocks: Array  # of every row; a standard error counts these
 
+    @property
+    def known(self) -> Array:
+        return np.sort(np.concatenate([self.train, self.validation]))  # `union1d` is far slower
+
 
 @dataclass(frozen=True)
 class Dealer:
@@ -68,8 +72,8 @@ class Dealer:
     def folds(self, count: int) -> list[Parts]:
         """Each fold, and last the parts of all the data, which have no test."""
         if self.method == "chronological":
-            train, validation, test, blocks = forward = self.once()
-            return [forward, Parts(np.union1d(train, validation), cast(Array, test), None, blocks)]
+            forward = self.once()
+            return [forward, Parts(forward.known, cast(Array, forward.test), None, forward.blocks)]
         for finer in FINER:
             blocks = self._blocks(finer * max(BLOCKS, 2 * count))
             if (found := len(np.unique(blocks))) < count:
