@@ -31,6 +31,7 @@ from budgetfx.measurement.noise import bounded_mix
 STOPPING_ROWS = 2_048  # enough to tell a gain of LEAST_GAIN, as every check uses the same draws
 SURE = 1.0  # standard errors; on the TAO buoys, less lets some fits fall 10% behind the linear one
 APPLIED_ROWS = 8_192  # at a time, which stay in the cache
+CHECKED_ROWS = 16_384  # at a time, over a whole stack
 STACK_FEATURES = 8_192  # a wider stack no longer fits the cache
 
 
@@ -105,7 +106,8 @@ class NetworkLearner(TableLearner):
         folds, power = Folds([owner.rows for owner in owners]), self.problem.loss.power or 0
         batches = folds.batches(Stream.TRAIN)
         stopping = folds.side_by_side(owner.stopping for owner in dict.fromkeys(owners))
-        pieces = list(zip(*(part.split(256, dim=1) for part in stopping), strict=True))
+        rows = max(256, 2 ** int(np.log2(CHECKED_ROWS / len(owners))))  # divides them evenly
+        pieces = list(zip(*(part.split(rows, dim=1) for part in stopping), strict=True))
 
         def loss(parameters: Parameters, fixed: Parameters, batch: Batch) -> Tensor:
             values, noise, targets = folds.deal(batch, fixed["fold"])

@@ -134,3 +134,15 @@ def test_bad_positions_are_refused(spoil, cause):
     _, positions, log, _ = field(rows=50)
     with pytest.raises(BudgetfxError, match=cause):
         planned(log, spoil(positions))
+
+
+def test_assumed_noise_is_sized_by_the_rows_weights():
+    _, positions, log, _ = field(12, 8, rows=4_000)
+    calm = np.arange(len(log)) % 2 == 0
+    log = (log - log.mean()).mul(np.where(calm, 1, 10), axis=0)
+    weights = np.where(calm, 99, 1)
+    table = bfx.Table(
+        log.assign(w=weights), positions=positions, reconstruct=True, noise=0.5, weight="w"
+    )
+    (variance,) = table.load(0).contexts[0].variance
+    assert variance == pytest.approx(0.5 * np.average(log["s0"] ** 2, weights=weights), rel=0.1)
