@@ -16,7 +16,15 @@ from budgetfx.core.arrays import Array
 from budgetfx.core.problem import Problem
 from budgetfx.core.scaling import Scaling
 from budgetfx.learners.parts.set_layers import head_inputs
-from budgetfx.learners.set_network import BATCH_BAGS, BATCH_ITEMS, ENCODER_PACE, SetNetwork
+from budgetfx.learners.set_network import (
+    BATCH_BAGS,
+    BATCH_ITEMS,
+    ENCODER_PACE,
+    HEAD_PACE,
+    HEAD_STEPS,
+    SUBSETS,
+    SetNetwork,
+)
 
 
 def perceptron(*sizes: int) -> nn.Sequential:
@@ -118,36 +126,60 @@ class PlainTable:
 def plain_bag_loss(problem: Problem[Any], scaling: Scaling, units: Array) -> float:
     """Train a set network of its own for one plan on generated bags, and score it.
 
-    A step holds at least as many items, and as many bags, as one of ours.
+    As ours does, it learns its encoder on random parts of small bags, and then refits its head.
     """
-    owners = torch.tensor(np.repeat(np.arange(len(units)), units.astype(int)))
-    labels = nn.functional.one_hot(owners, len(units)).float()
-    bags = max(BATCH_BAGS * BATCH_ITEMS // len(owners), BATCH_BAGS)
+    rng, contexts = np.random.default_rng(0), len(units)
+    encoder = perceptron(len(scaling.centre) + contexts, 192, 96, 9)
+    model = nn.ModuleList([encoder, perceptron(9 + 10 * contexts, 48, 48, 1)])
 
-    def drawn(split: Any, rows: int, seed: int) -> tuple[Tensor, Tensor]:
+    def drawn(split: Any, rows: int, seed: int, counts: Array) -> tuple[Tensor, Tensor]:
+        """Items, each followed by its context in one-hot form, and the bags' labels."""
         draws = split.draw(rows, seed)
-        parts = [draws.items(context, 0, int(n)) for context, n in enumerate(units) if n]
+        parts = [draws.items(context, 0, int(n)) for context, n in enumerate(counts) if n]
         items = torch.tensor(scaling.apply(np.concatenate(parts, axis=1))).float()
-        inputs = torch.cat([items, labels.expand(rows, -1, -1)], dim=-1)
+        owners = torch.eye(contexts).repeat_interleave(torch.tensor(counts).long(), dim=0)
+        inputs = torch.cat([items, owners.expand(rows, -1, -1)], dim=-1)
         return inputs, torch.tensor(draws.targets).float()
 
-    encoder = perceptron(len(scaling.centre) + len(units), 192, 96, 9)
-    model = nn.ModuleList([encoder, perceptron(9 + 10 * len(units), 48, 48, 1)])
-
-    def loss(net: Any, items: Tensor, goal: Tensor) -> Tensor:
-        encoder, head = net
-        values = encoder(items)
+    def pooled(encoder: Any, items: Tensor, taken: Tensor) -> Tensor:
+        """`taken` is bags x parts x items."""
+        values, members = encoder(items), taken[:, :, None] * items[0, :, -contexts:].T
         weights = nn.functional.softplus(values[..., -1:])
-        sums = labels.T @ torch.cat([weights * values[..., :-1], weights], dim=-1)
-        counts = labels.sum(dim=0).expand(len(items), -1)
-        return nn.functional.mse_loss(head(head_inputs(sums, counts)), goal)
+        statistic = torch.cat([weights * values[..., :-1], weights], dim=-1)
+        sums = (members.flatten(1, 2) @ statistic).unflatten(1, (-1, contexts))
+        return head_inputs(sums, members.sum(dim=-1))
 
     def batches() -> Iterator[tuple[Tensor, Tensor]]:
         for seed in count(1):
-            items, goal = drawn(problem.train, 4 * bags, seed)
-            yield from ((items[rows], goal[rows]) for rows in torch.randint(len(goal), (24, bags)))
+            items, goal = drawn(problem.train, 256, seed, rng.multinomial(BATCH_ITEMS, shares))
+            yield from ((items[rows], goal[rows]) for rows in torch.randint(256, (24, BATCH_BAGS)))
 
-    stream = batches()
-    steps = averaged(model, lambda net: loss(net, *next(stream)), ENCODER_PACE)
-    last = next(islice(steps, SetNetwork().encoder_steps - 1, None))
-    return float(np.mean([loss(last, *drawn(problem.test, 1_024, seed)) for seed in range(32)]))
+    def mixed_loss(net: Any) -> Tensor:
+        (items, goal), chance = (
+            next(stream),
+            torch.empty(BATCH_BAGS, SUBSETS, 1).uniform_(-2.3, 0.3),
+        )
+        taken = (torch.rand(BATCH_BAGS, SUBSETS, BATCH_ITEMS) < chance.exp()).float()
+        weights = 1 + taken.sum(dim=-1, keepdim=True)
+        errors = net[1](pooled(net[0], items, taken)) - goal[:, None]
+        return (weights * errors**2).sum() / weights.sum()
+
+    shares, stream = units / units.sum(), batches()
+    steps = averaged(model, mixed_loss, ENCODER_PACE)
+    encoder, head = next(islice(steps, SetNetwork().encoder_steps - 1, None))
+
+    def observed(split: Any, thousands: int) -> tuple[Tensor, Tensor]:
+        every = torch.ones(1_024, 1, int(units.sum()))
+        bags = (drawn(split, 1_024, seed, units) for seed in range(thousands))
+        inputs, goals = zip(*((pooled(encoder, x, every)[:, 0], y) for x, y in bags), strict=True)
+        return torch.cat(inputs), torch.cat(goals)
+
+    def loss(net: Any, data: tuple[Tensor, Tensor], rows: Any = slice(None)) -> Tensor:
+        return nn.functional.mse_loss(net(data[0][rows]), data[1][rows])
+
+    train, held = observed(problem.train, 8), observed(problem.validation, 8)
+    steps = averaged(
+        head.requires_grad_(), lambda net: loss(net, train, torch.randint(8_192, (128,))), HEAD_PACE
+    )
+    best = stopped_early(head, islice(steps, HEAD_STEPS), lambda net: loss(net, held))
+    return float(loss(best, observed(problem.test, 32)))
