@@ -2,4 +2,4 @@
 method: paper
 total: 10.0  # money for new units
 units: whole  # or continuous, for tables
-steps: null  # of learning the shares; by default 1,000 on tables and 1,500 on bags
+steps: null  # of learning the shares; by default 1,500

@@ -21,7 +21,7 @@ from budgetfx.measurement.noise import GaussianNoise, bounded_mix, published_mix
 Batch = Sequence[Tensor]  # features, their standard noise, targets; each folds x rows x width
 
 BATCH_VALUES = 1_000_000  # drawn at a time, since one draw costs as much as a training step
-PUBLISHED_STEPS = 1_000
+PUBLISHED_STEPS = 1_500  # with fewer, the paper's plans on the TAO buoys begin to lose more
 # Our steps, and times the learning rate. The quick pair finds as much in a narrow table, but it
 # misses effects among 200 columns, and SGD diverges at its rate.
 QUICK, CAREFUL, NARROW = (400, 4.0), (600, 2.0), 40
@@ -108,7 +108,7 @@ def measured(mix: Parameters, features: Tensor, noise: Tensor) -> Tensor:
 class TableSurrogate:
     """Gaussian noise with gradients through the units."""
 
-    share_pace = 4.0  # at 1, small shares need three times the steps to settle
+    share_pace = 2.0  # at 1, small shares need twice the steps to settle
 
     def __init__(
         self, owners: Sequence[NoisyRows], body: Body, start: Parameters, *, published: bool
