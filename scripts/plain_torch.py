@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from budgetfx.core.arrays import Array
 from budgetfx.core.problem import Problem
 from budgetfx.core.scaling import Scaling
+from budgetfx.learners.parts.noisy_rows import TableSurrogate
 from budgetfx.learners.parts.set_layers import head_inputs
 from budgetfx.learners.set_network import (
     BATCH_BAGS,
@@ -118,9 +119,10 @@ class PlainTable:
         while True:
             for _ in range(every):
                 values, eps, goal = self.batch(self.train, 128)
-                seen = values + eps * (self.variance / (total * gamma.softmax(0))).sqrt()
+                shares = (TableSurrogate.share_pace * gamma).softmax(0)
+                seen = values + eps * (self.variance / (total * shares)).sqrt()
                 step_on(optimizer, nn.functional.mse_loss(model(seen) + skip(seen), goal))
-            yield gamma.detach().softmax(0).double().numpy()
+            yield shares.detach().double().numpy()
 
 
 def plain_bag_loss(problem: Problem[Any], scaling: Scaling, units: Array) -> float:
@@ -155,10 +157,8 @@ def plain_bag_loss(problem: Problem[Any], scaling: Scaling, units: Array) -> flo
             yield from ((items[rows], goal[rows]) for rows in torch.randint(256, (24, BATCH_BAGS)))
 
     def mixed_loss(net: Any) -> Tensor:
-        (items, goal), chance = (
-            next(stream),
-            torch.empty(BATCH_BAGS, SUBSETS, 1).uniform_(-2.3, 0.3),
-        )
+        items, goal = next(stream)
+        chance = torch.empty(BATCH_BAGS, SUBSETS, 1).uniform_(-2.3, 0.3)
         taken = (torch.rand(BATCH_BAGS, SUBSETS, BATCH_ITEMS) < chance.exp()).float()
         weights = 1 + taken.sum(dim=-1, keepdim=True)
         errors = net[1](pooled(net[0], items, taken)) - goal[:, None]
